@@ -1,0 +1,1 @@
+"""What every layer uses: dtypes, dimensions, errors, settings and thread state."""

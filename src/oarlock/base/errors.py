@@ -1,0 +1,43 @@
+"""The errors that a user's mistake raises. Each is also the built-in type that Paddle raises."""
+
+
+class OarlockError(Exception):
+    """An error that the op table can prefix with the name of the op that the user called."""
+
+    op = ""
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return f"{self.op}: {message}" if self.op else message
+
+
+class ArgumentError(OarlockError, ValueError):
+    """An operand or attribute has the wrong shape, dtype or value."""
+
+
+class PromotionError(OarlockError, TypeError):
+    """Two dtypes have no common type."""
+
+
+class UnsupportedDTypeError(OarlockError, RuntimeError):
+    """An op is not defined for a dtype."""
+
+
+class BadIndexError(OarlockError, IndexError, ValueError):
+    """An index or axis is out of range. Paddle raises either base class, depending on the op."""
+
+
+class IntegerDivisionError(OarlockError, ZeroDivisionError):
+    """An integer was divided by zero."""
+
+
+class StaleTensorError(OarlockError, RuntimeError):
+    """A tensor was overwritten after the tape had saved it."""
+
+
+class SpentTapeError(OarlockError, SystemError):
+    """A backward pass reached a part of the tape that an earlier pass has released."""
+
+
+class TraceError(OarlockError, RuntimeError):
+    """A function did something that cannot be recorded in a graph."""

@@ -1,0 +1,95 @@
+"""What a trace has assumed about its unknown sizes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from oarlock.base import dims
+from oarlock.base.dims import Dim, Symbolic
+from oarlock.base.errors import TraceError
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The claim that `margin` is zero ("=="), is not ("!="), or is not negative (">=")."""
+
+    margin: Dim
+    relation: str
+
+    def holds(self, sizes: Mapping[str, int]) -> bool:
+        margin = dims.evaluate(self.margin, sizes)
+        return margin >= 0 if self.relation == ">=" else (margin == 0) == (self.relation == "==")
+
+    def __str__(self) -> str:
+        return f"{self.margin} {self.relation} 0"
+
+
+class SizeGuards:
+    """Settles comparisons by the sizes of the call being traced, and remembers having done so."""
+
+    def __init__(self) -> None:
+        #: Each symbol's value in the present call. Sizes that depend on data have none.
+        self.examples: dict[str, int] = {}
+        #: Symbols that an equality has expressed in other terms. Graphs are rewritten with these.
+        self.solved: dict[str, Dim] = {}
+        self.guards: dict[Guard, None] = {}
+        self._count = 0
+
+    def new_size(self, example: int | None = None) -> Symbolic:
+        """A fresh symbol: for a size of an argument or, with no example, one that data decides."""
+        name = f"s{self._count}"
+        self._count += 1
+        if example is not None:
+            self.examples[name] = example
+        return dims.symbol(name)
+
+    def is_zero(self, margin: Dim) -> bool:
+        """Decide `margin == 0`. A size that data decides equals nothing but itself."""
+        margin = dims.substitute(margin, self.solved)
+        if isinstance(margin, int):
+            return margin == 0
+        provably_not = dims.is_nonnegative(margin - 1) or dims.is_nonnegative(-margin - 1)
+        if provably_not or not self.is_known(margin):
+            return False
+        answer = self._example(margin) == 0
+        self.guards[Guard(margin, "==" if answer else "!=")] = None
+        if answer:
+            self._solve(margin)
+        return answer
+
+    def is_nonnegative(self, margin: Dim) -> bool:
+        """Decide `margin >= 0`."""
+        answer = self._example(margin) >= 0
+        self.guards[Guard(margin if answer else -margin - 1, ">=")] = None
+        return answer
+
+    def fix(self, dim: Dim) -> int:
+        """Give up generality: the graph will serve only the present value of `dim`."""
+        value = self._example(dim)
+        self.is_zero(dim - value)
+        return value
+
+    def is_known(self, dim: Dim) -> bool:
+        """Whether the shapes of the arguments decide `dim`."""
+        return dims.names_in([dim]) <= self.examples.keys()
+
+    def _example(self, dim: Dim) -> int:
+        if not self.is_known(dim):
+            raise TraceError(
+                f"The size {dim} depends on a tensor's values, so Python cannot use it while the "
+                "function is traced. Use full_graph=False."
+            )
+        return dims.evaluate(dim, self.examples)
+
+    def _solve(self, margin: Symbolic) -> None:
+        """Eliminate symbols until `margin` is zero in form as well as in value."""
+        for name in sorted(margin.names, reverse=True):
+            slope = dims.stride_of(margin, name)
+            if isinstance(slope, int) and abs(slope) == 1:
+                found = {name: dims.substitute(margin, {name: 0}) * -slope}
+                break
+        else:
+            found = {name: self.examples[name] for name in margin.names}
+            for name, value in found.items():
+                self.guards[Guard(dims.symbol(name) - value, "==")] = None
+        self.solved = {name: dims.substitute(dim, found) for name, dim in self.solved.items()}
+        self.solved.update(found)

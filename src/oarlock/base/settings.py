@@ -1,0 +1,37 @@
+"""The `OARLOCK_*` environment variables. Each is read when it is needed, not at import."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+DEBUG_SWITCHES = frozenset({"verify", "stages", "recompiles", "numpy", "unshared"})
+MAX_THREADS = 1024
+
+
+def cache_directory() -> Path:
+    """Where compiled kernels are kept."""
+    return Path(os.environ.get("OARLOCK_CACHE_DIR") or platformdirs.user_cache_dir("oarlock"))
+
+
+def requested_threads() -> int | None:
+    """The number of threads that the user asked for, if any."""
+    text = os.environ.get("OARLOCK_NUM_THREADS", "").strip()
+    if not text:
+        return None
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_THREADS:
+        raise ValueError(
+            f"OARLOCK_NUM_THREADS must be a whole number from 1 to {MAX_THREADS}, not {text!r}."
+        )
+    return int(text)
+
+
+def debugging(switch: str) -> bool:
+    """Whether `OARLOCK_DEBUG`, a comma-separated list, holds `switch`."""
+    chosen = set(os.environ.get("OARLOCK_DEBUG", "").replace(",", " ").split())
+    if unknown := chosen - DEBUG_SWITCHES:
+        raise ValueError(
+            f"OARLOCK_DEBUG has no switch {min(unknown)!r}. "
+            f"The switches are {', '.join(sorted(DEBUG_SWITCHES))}."
+        )
+    return switch in chosen

@@ -1,0 +1,1 @@
+"""The graph IR: typed SSA with nested regions, its printer and its verifier."""

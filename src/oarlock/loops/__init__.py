@@ -1,0 +1,1 @@
+"""The loop IR: scalar expressions, and the loops and stores that evaluate them."""

@@ -1,0 +1,73 @@
+"""Routines as text. The text says everything about a routine, so it also keys the kernel cache."""
+
+import numpy as np
+
+from oarlock.loops import expressions, statements
+from oarlock.loops.expressions import Expr
+from oarlock.loops.statements import Routine, Statement
+
+
+def show_routine(routine: Routine) -> str:
+    parameters = [f"{buffer.name}: {buffer.dtype}[]" for buffer in routine.buffers]
+    printer = _Printer(
+        [f"routine({', '.join(parameters + routine.sizes)}), {routine.items} items:"]
+    )
+    printer.lines += [f"  scratch {b.name}: {b.dtype}[{size}]" for b, size in routine.scratch]
+    printer.block(routine.body, {}, "  ")
+    return "\n".join(printer.lines)
+
+
+class _Printer:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.count = 0
+
+    def block(self, body: list[Statement], names: dict[Expr, str], indent: str) -> None:
+        for statement in body:
+            line = self._statement(statement, names, indent)
+            if line:
+                self.lines.append(indent + line)
+            if isinstance(statement, statements.For):
+                self.block(statement.body, dict(names), indent + "  ")
+
+    def _statement(self, statement: Statement, names: dict[Expr, str], indent: str) -> str:
+        match statement:
+            case statements.For(variable, start, stop, _, lanes, phase):
+                vector = f", {lanes} lanes" if lanes > 1 else ""
+                aligned = "" if phase is None else f", aligned with {phase}"
+                return f"for {variable} from {start} to {stop}{vector}{aligned}:"
+            case statements.Bind(variable, position):
+                return f"{variable} = {position}"
+            case statements.Let(value):
+                self._name(value, names, indent)
+                return ""
+            case statements.Store(buffer, position, value, streaming):
+                stored = self._name(value, names, indent)
+                return f"{'stream ' * streaming}{buffer.name}[{position}] = {stored}"
+            case statements.Reset(total):
+                return f"{total.name}: {total.dtype} x {total.lanes} = empty {total.reducer}"
+            case statements.Accumulate(total, value):
+                return f"{total.name} {total.reducer}= {self._name(value, names, indent)}"
+            case statements.Prefetch(buffer, position):
+                return f"prefetch {buffer.name}[{position}]"
+
+    def _name(self, expr: Expr, names: dict[Expr, str], indent: str) -> str:
+        """The name of `expr`, after printing whatever part of it this scope has not seen."""
+        if expr.op == "constant":
+            value = np.frombuffer(expr.source, expr.dtype)[0]
+            return f"{expr.dtype}({value.item()!r})"
+        if expr.op == "index":
+            return f"({expr.position})"
+        if expr not in names:
+            args = [self._name(arg, names, indent) for arg in expr.args]
+            if expr.op == "load":
+                when, shift = expr.args
+                shifted = "" if shift is expressions.NO_SHIFT else f" + {args[1]}"
+                guarded = "" if when is expressions.ALWAYS else f" if {args[0]}"
+                text = f"{expr.source.name}[{expr.position}{shifted}]{guarded}"
+            else:
+                text = f"{expr.op}({', '.join(args + ([expr.source.name] if expr.source else []))})"
+            names[expr] = f"v{self.count}"
+            self.count += 1
+            self.lines.append(f"{indent}{names[expr]}: {expr.dtype} = {text}")
+        return names[expr]

@@ -1,0 +1,1 @@
+"""What running code needs from the machine: memory, cores and the kernel cache."""
