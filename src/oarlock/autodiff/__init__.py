@@ -1,0 +1,1 @@
+"""Backward passes over the tape, and gradient state of single tensors."""

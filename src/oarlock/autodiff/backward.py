@@ -1,0 +1,154 @@
+"""The backward pass. It is a loop over the tape's nodes by age, so depth is no concern."""
+
+from collections.abc import Collection, Sequence
+
+from oarlock.base.state import state
+from oarlock.core.tape import Edge, Gradients, Leaf, TapeNode, attach, spent_error
+from oarlock.core.tensor import Tensor, current
+from oarlock.core.writes import share, write
+from oarlock.ir.graph import Value
+from oarlock.primitives.conversion import copy
+from oarlock.primitives.sources import ones
+
+
+def gradients(
+    outputs: Sequence[Tensor],
+    seeds: Gradients,
+    inputs: Sequence[Tensor],
+    *,
+    create_graph: bool = False,
+    retain_graph: bool = False,
+    barriers: Sequence[Tensor] = (),
+) -> list[Tensor | None]:
+    """The gradient of `outputs` for each input, or None where they do not depend on it.
+
+    A seed is an output's own gradient, and None stands for ones. Nothing flows past `barriers`.
+    """
+    if state.trace is not None and state.trace.interrupts_for_gradients(inputs):
+        with state.using(trace=None):
+            modes = {"create_graph": create_graph, "retain_graph": retain_graph}
+            return gradients(outputs, seeds, inputs, barriers=barriers, **modes)
+    targets = [_edge(tensor) for tensor in inputs]
+    blocked = {edge for tensor in barriers if (edge := _edge(tensor))}
+    walk = _Walk({edge for edge in targets if edge}, blocked, retain_graph)
+    with state.using(grad_enabled=create_graph):
+        walk.run(outputs, seeds)
+        found = [walk.found.get(edge) if edge else None for edge in targets]
+        return [None if grad is None else _independent(grad) for grad in found]
+
+
+def accumulate(outputs: Sequence[Tensor], seeds: Gradients, *, retain_graph: bool = False) -> None:
+    """Add the gradient of `outputs` to that of every leaf that they depend on."""
+    with state.using(grad_enabled=False):
+        _Walk(None, set(), retain_graph).run(outputs, seeds)
+
+
+def fresh_leaf(tensor: Tensor) -> Tensor:
+    """A tensor with the elements of `tensor`, which gradients can be taken for but stop at."""
+    leaf = current(tensor).twin()
+    attach(leaf, Leaf())
+    return leaf
+
+
+def _edge(tensor: Tensor) -> Edge | None:
+    tensor = current(tensor)
+    return (tensor.node, tensor.index) if tensor.requires_grad else None
+
+
+def _independent(grad: Tensor) -> Tensor:
+    """`grad` as a user may have it: contiguous, and safe to write to."""
+    is_ready = type(grad.value) is not Value and grad.value.flags.c_contiguous
+    if not is_ready or (grad.requires_grad and state.grad_enabled):
+        return copy(grad)
+    result = share(grad)
+    result.requires_grad, result.node = False, None
+    return result
+
+
+class _Walk:
+    """One pass, towards `targets`, or towards every gradient that is kept if there are none."""
+
+    def __init__(self, targets: Collection[Edge] | None, blocked: set[Edge], retain: bool) -> None:
+        self._targets, self._blocked, self._retain = targets, blocked, retain
+        self._pending: dict[TapeNode, list[Tensor | None]] = {}
+        self.found: dict[Edge, Tensor | None] = {}
+
+    def run(self, outputs: Sequence[Tensor], seeds: Gradients) -> None:
+        for output, seed in zip(outputs, seeds, strict=True):
+            if edge := _edge(output):
+                self._send(edge, ones(output) if seed is None else seed)
+        nodes = self._reachable()
+        useful = self._useful(nodes)
+        for node in reversed(nodes):
+            grads = self._pending.pop(node, None)
+            if grads is None or node not in useful:
+                continue
+            self._arrive(node, grads)
+            needed = [
+                edge is not None and edge[0] in useful and edge not in self._blocked
+                for edge in node.edges
+            ]
+            if any(needed):
+                self._go_through(node, grads, needed)
+
+    def _reachable(self) -> list[TapeNode]:
+        """The nodes behind the outputs, oldest first. Those older than all targets are no use."""
+        oldest = min((node.age for node, _ in self._targets or ()), default=0)
+        seen = set(self._pending)
+        stack = list(seen)
+        while stack:
+            for edge in stack.pop().edges:
+                if edge is not None and edge[0] not in seen and edge[0].age >= oldest:
+                    seen.add(edge[0])
+                    stack.append(edge[0])
+        return sorted(seen, key=lambda node: node.age)
+
+    def _useful(self, nodes: list[TapeNode]) -> set[TapeNode]:
+        if self._targets is None:
+            return set(nodes)
+        useful = {node for node, _ in self._targets}
+        for node in nodes:
+            if any(edge is not None and edge[0] in useful for edge in node.edges):
+                useful.add(node)
+        return useful
+
+    def _arrive(self, node: TapeNode, grads: list[Tensor | None]) -> None:
+        """The gradients of the node's results are complete: call hooks, and keep what is wanted."""
+        for index, hooks in (node.hooks or {}).items():
+            for hook in list(hooks.values()):
+                if (grad := grads[index]) is not None:
+                    grad = _independent(grad)
+                    grads[index] = hook(grad) or grad
+        if self._targets is not None:
+            for index in range(node.result_count):
+                if (node, index) in self._targets:
+                    self.found[node, index] = node.gradient_at(index, grads)
+        elif node.kept is not None:
+            for index, kept in node.kept.items():
+                if (grad := node.gradient_at(index, grads)) is None:
+                    continue
+                if kept is None:
+                    node.kept[index] = _independent(grad)
+                else:
+                    write(kept, kept + grad)
+
+    def _go_through(self, node: TapeNode, grads: Gradients, needed: list[bool]) -> None:
+        if node.spent and self._targets is None:
+            raise spent_error(node)
+        if node.origin and state.trace is not None:
+            with state.using(origin=f"{node.origin.removesuffix('_grad')}_grad"):
+                results = node.backward(grads, needed)
+        else:
+            results = node.backward(grads, needed)
+        if not self._retain:
+            node.spent = self._targets is None
+            node.release()
+        for edge, is_needed, grad in zip(node.edges, needed, results, strict=True):
+            if is_needed and edge is not None and grad is not None:
+                self._send(edge, grad)
+
+    def _send(self, edge: Edge, grad: Tensor) -> None:
+        node, index = edge
+        grads = self._pending.setdefault(node, [None] * node.result_count)
+        earlier = grads[index]
+        grads[index] = grad if earlier is None else earlier + grad

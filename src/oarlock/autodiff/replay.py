@@ -1,0 +1,56 @@
+"""Gradients of a function that was not taped op by op, found by running it again."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from oarlock.autodiff.backward import fresh_leaf, gradients
+from oarlock.base.dims import Dim
+from oarlock.base.state import state
+from oarlock.core.tape import Gradients
+from oarlock.core.tensor import Tensor
+from oarlock.ir.graph import Graph, with_sizes
+from oarlock.primitives.conversion import copy
+
+
+def interpret(
+    graph: Graph, inputs: Sequence[Tensor], sizes: Mapping[str, Dim] | None = None
+) -> list[Tensor]:
+    """Apply each node of `graph` to tensors, so that the tape or a tracer sees every op."""
+    known: dict[str, Any] = dict(sizes or {})
+    tensors = dict(zip(graph.inputs, inputs, strict=True))
+    for node in graph.nodes:
+        operands = [tensors[operand] for operand in node.operands]
+        with state.using(origin=state.origin or node.origin * (state.trace is not None)):
+            results = node.op.replay(operands, with_sizes(node.params, known))
+        tensors.update(zip(node.results, results, strict=True))
+        if node.defined_size:
+            known[node.defined_size] = results[0].shape[0]
+    return [tensors[value] for value in graph.outputs]
+
+
+def pull_back(
+    function: Callable[..., Sequence[Tensor]],
+    operands: Sequence[Tensor],
+    grads: Gradients,
+    needed: Sequence[bool],
+) -> Gradients:
+    """The gradients of the needed operands of `function`, given those of its results."""
+    create_graph = state.grad_enabled
+    with state.using(grad_enabled=True):
+        # Each operand gets a node of its own, as one may be the same as another, or come from it.
+        own = [
+            (copy(x) if create_graph and x.requires_grad else fresh_leaf(x)) if is_needed else x
+            for x, is_needed in zip(operands, needed, strict=True)
+        ]
+        results = function(*own)
+    seeded = [(result, grad) for result, grad in zip(results, grads, strict=True) if grad]
+    found = iter(
+        gradients(
+            [result for result, _ in seeded],
+            [grad for _, grad in seeded],
+            [x for x, is_needed in zip(own, needed, strict=True) if is_needed],
+            create_graph=create_graph,
+            retain_graph=create_graph,
+        )
+    )
+    return [next(found) if is_needed else None for is_needed in needed]

@@ -1,0 +1,125 @@
+"""An op with a name and a body."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.autodiff.replay import pull_back
+from oarlock.base import dims, dtypes
+from oarlock.base.errors import ArgumentError
+from oarlock.base.state import state
+from oarlock.core.primitive import Operator
+from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
+from oarlock.core.tensor import Tensor, current
+from oarlock.ir.graph import Graph, TensorType, key_of
+
+_REMEMBERED_BODIES = 256
+
+
+class Composite(Operator):
+    """A pure function of tensors. Attributes are keyword arguments.
+
+    Without a gradient of its own it has that of its body. A hand-written one is called as
+    `gradient(grads, operands, results, **attributes)`, and gives one tensor for each operand.
+    """
+
+    def __init__(self, body: Callable[..., Any]) -> None:
+        self.name = body.__name__
+        self.body = body
+        self.gradient: Callable[..., Gradients] | None = None
+        self._bodies: dict[Any, Graph] = {}
+
+    def define_gradient(self, gradient: Callable[..., Gradients]) -> Callable[..., Gradients]:
+        self.gradient = gradient
+        return gradient
+
+    def __call__(self, *operands: Tensor, **attributes: Any) -> Any:
+        results = self.replay(list(operands), attributes)
+        return results[0] if len(results) == 1 else results
+
+    def expand(self, *operands: Tensor, **attributes: Any) -> Sequence[Tensor]:
+        """The results of the body."""
+        results = self.body(*operands, **attributes)
+        return (results,) if isinstance(results, Tensor) else results
+
+    def result_types(self, types: list[TensorType], params: dict[str, Any]) -> Sequence[TensorType]:
+        if types != [value.type for value in params["body"].inputs]:
+            raise ArgumentError(f"the body of {self.name} was traced for other operands.")
+        return [value.type for value in params["body"].outputs]
+
+    def run(self, arrays: list[Any], params: dict[str, Any]) -> Sequence[Any]:
+        return params["body"](arrays)
+
+    def replay(self, operands: list[Tensor], params: dict[str, Any]) -> Sequence[Tensor]:
+        attributes = {name: value for name, value in params.items() if name != "body"}
+        if state.trace is None and self.gradient is None:
+            return self.expand(*operands, **attributes)
+        operands = [current(operand) for operand in operands]
+        if state.trace is None:
+            with state.using(grad_enabled=False):
+                results = self.expand(*operands, **attributes)
+        else:
+            body = self._traced_body([operand.type for operand in operands], attributes)
+            results = state.trace.record(self, operands, {**attributes, "body": body})
+        if state.grad_enabled and any(operand.requires_grad for operand in operands):
+            CompositeNode(self, operands, attributes, results)
+        return results
+
+    def _traced_body(self, types: list[TensorType], attributes: dict[str, Any]) -> Graph:
+        function = functools.partial(self.expand, **attributes)
+        # With unknown sizes the body must run each time, as it may add guards.
+        if any(dims.names_in(shape) for shape, _ in types):
+            return state.trace.region(function, types)
+        key = (tuple(types), key_of(attributes))
+        body = self._bodies.get(key)
+        if body is None:
+            if len(self._bodies) >= _REMEMBERED_BODIES:
+                self._bodies.clear()
+            body = self._bodies[key] = state.trace.region(function, types)
+        return body
+
+
+class CompositeNode(TapeNode):
+    __slots__ = ("attributes", "composite")
+
+    def __init__(
+        self,
+        composite: Composite,
+        operands: Sequence[Tensor],
+        attributes: dict[str, Any],
+        results: Sequence[Tensor],
+    ) -> None:
+        super().__init__(edges_of(operands), len(results))
+        self.composite, self.attributes = composite, attributes
+        self.saved = {position: Saved(operand) for position, operand in enumerate(operands)}
+        for index, result in enumerate(results):
+            if result.dtype in dtypes.FLOATS:
+                attach(result, self, index)
+            self.saved["result", index] = Saved(result, result_index=index)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.composite.name
+
+    def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
+        operands = _OnDemand(self, range(len(needed)))
+        if self.composite.gradient is None:
+            body = functools.partial(self.composite.expand, **self.attributes)
+            return pull_back(body, list(operands), grads, needed)
+        results = _OnDemand(self, [("result", index) for index in range(self.result_count)])
+        return self.composite.gradient(grads, operands, results, **self.attributes)
+
+
+class _OnDemand(Sequence[Tensor]):
+    """Saved tensors, each checked for writes only if a gradient asks for it."""
+
+    def __init__(self, node: TapeNode, keys: Sequence[object]) -> None:
+        self._node, self._keys = node, keys
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._node.restore(self._keys[position])

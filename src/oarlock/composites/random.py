@@ -1,0 +1,81 @@
+"""Random tensors. Each is a pure function of a key, and a `Generator` hands out the keys."""
+
+import math
+import secrets
+import threading
+
+import numpy as np
+
+from oarlock.base import dtypes
+from oarlock.base.dims import Shape
+from oarlock.base.dtypes import DType
+from oarlock.base.state import state
+from oarlock.composites.composite import Composite
+from oarlock.core.tensor import Tensor
+from oarlock.core.writes import write
+from oarlock.primitives.arithmetic import remainder, sqrt
+from oarlock.primitives.conversion import cast, copy
+from oarlock.primitives.logic import bit_and
+from oarlock.primitives.philox import random_bits_p
+from oarlock.primitives.sources import iota
+from oarlock.primitives.transcendental import cos, log
+
+_SIGNIFICAND_BITS = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
+#: No op makes more draws than this from one key.
+_DRAWS_PER_KEY = 4
+
+
+class Generator:
+    """The state (seed, draw) is an ordinary tensor, so a trace reads and writes it like any."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.state = _state_for(secrets.randbits(64) if seed is None else seed)
+        self._lock = threading.RLock()
+
+    def seed(self, seed: int) -> None:
+        write(self.state, _state_for(seed))
+
+    def next_key(self) -> Tensor:
+        with self._lock, state.using(origin=state.origin and "random_state"):
+            key = copy(self.state)
+            write(self.state, _later(key, _DRAWS_PER_KEY))
+        return key
+
+
+def _state_for(seed: int) -> Tensor:
+    return Tensor(np.array([seed % 2**64, 0], np.uint64).astype(np.int64))
+
+
+def _later(key: Tensor, draws: int) -> Tensor:
+    return key + iota(2) * draws
+
+
+def _bits(key: Tensor, shape: Shape, count: int) -> Tensor:
+    """Integers of `count` random bits, which takes two draws if there are more than 31."""
+    low = random_bits_p(key, shape=shape)
+    if count <= 31:
+        return cast(bit_and(low, 2**count - 1), dtypes.int32)
+    high = cast(random_bits_p(_later(key, 1), shape=shape), dtypes.int64)
+    return bit_and(high * 2**32 + cast(low, dtypes.int64), 2**count - 1)
+
+
+@Composite
+def uniform(key: Tensor, *, shape: Shape, dtype: DType) -> Tensor:
+    """Evenly spaced values from 0 up to, but never at, 1."""
+    count = _SIGNIFICAND_BITS[dtype]
+    return cast(cast(_bits(key, shape, count), dtypes.computed_in(dtype)) * 2.0**-count, dtype)
+
+
+@Composite
+def normal(key: Tensor, *, shape: Shape, dtype: DType) -> Tensor:
+    """Standard normal values, by Box and Muller's transform."""
+    wide = dtypes.computed_in(dtype)
+    radius = sqrt(log(1 - uniform(key, shape=shape, dtype=wide)) * -2)
+    angle = uniform(_later(key, 2), shape=shape, dtype=wide) * (2 * math.pi)
+    return cast(radius * cos(angle), dtype)
+
+
+@Composite
+def integers(key: Tensor, *, shape: Shape, span: int) -> Tensor:
+    """int64 values from 0 up to, but never at, `span`."""
+    return remainder(_bits(key, shape, 63), span)

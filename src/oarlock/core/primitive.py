@@ -1,0 +1,198 @@
+"""Primitives, and `bind`, the one place where an op meets NumPy, the tracer and the tape."""
+
+from __future__ import annotations
+
+import contextvars
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oarlock.base import dtypes
+from oarlock.base.state import state
+from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
+from oarlock.core.tensor import Step, Tensor, escaped_error
+from oarlock.ir.graph import TensorType, Value
+
+# Overflow and NaN are results, not warnings. Entering a ready context is ten times cheaper than
+# `np.errstate`.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+
+
+class Kind(enum.Enum):
+    """How a primitive's `loop` rule is called, which is all that fusion needs to know of it."""
+
+    #: `loop(*elements, **params)` gives the element at the same index.
+    ELEMENTWISE = enum.auto()
+    #: `loop(index, *readers, **params)` gives the element at `index`.
+    INDEXED = enum.auto()
+    #: `reducer` combines the operand along the `axes`.
+    REDUCTION = enum.auto()
+    #: `loop(index, *readers)` gives a term of the sum over the index's last but one position.
+    CONTRACTION = enum.auto()
+    #: There is no loop rule. NumPy runs it.
+    HOST = enum.auto()
+
+
+class Operator:
+    """Whatever a graph node can apply."""
+
+    name: str
+    kind: Kind = Kind.HOST
+    is_view: bool = False
+    may_fail: bool = False
+
+    def result_types(self, types: list[TensorType], params: dict[str, Any]) -> Sequence[TensorType]:
+        raise NotImplementedError
+
+    def run(self, arrays: list[Any], params: dict[str, Any]) -> Sequence[Any]:
+        """The results, from NumPy. A region among the parameters has become a callable."""
+        raise NotImplementedError
+
+    def replay(self, operands: list[Tensor], params: dict[str, Any]) -> Sequence[Tensor]:
+        """Apply the operator to tensors again, as the node's parameters describe."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(eq=False, repr=False)
+class Primitive(Operator):
+    """An op with one result, which neither promotes nor broadcasts its operands.
+
+    `gradients` maps each operand's name to its rule, or to None. A rule asks for what it needs by
+    the names of its arguments, and the tape saves no more than that: `grad`, `out`, an operand, a
+    parameter, `like` (the operand's type), `types` (those of all) or `position`. The last entry
+    serves any further operands.
+    """
+
+    name: str
+    infer: Callable[..., TensorType]
+    numpy: Callable[..., Any]
+    gradients: dict[str, Callable[..., Tensor] | None] = field(default_factory=dict)
+    kind: Kind = Kind.HOST
+    loop: Any = None
+    reducer: str = ""
+    #: Whether the result shares the operand's memory.
+    is_view: bool = False
+    #: For a view: `write_back(operand, new result, **params)` is the operand after a write.
+    write_back: Callable[..., Tensor] | None = None
+    #: Whether some values of the operands are an error.
+    may_fail: bool = False
+
+    def __call__(self, *operands: Tensor, **params: Any) -> Tensor:
+        return bind(self, operands, params)
+
+    def result_types(self, types: list[TensorType], params: dict[str, Any]) -> Sequence[TensorType]:
+        return (self.infer(*types, **params),)
+
+    def run(self, arrays: list[Any], params: dict[str, Any]) -> Sequence[Any]:
+        return (self.compute(arrays, params),)
+
+    def replay(self, operands: list[Tensor], params: dict[str, Any]) -> Sequence[Tensor]:
+        return (bind(self, operands, params),)
+
+    def compute(self, arrays: list[Any], params: dict[str, Any]) -> Any:
+        """The NumPy rule's result: a view if the primitive is one, and otherwise in C order."""
+        result = _QUIET.copy().run(self.numpy, *arrays, **params)
+        if type(result) is not np.ndarray:
+            return np.array(result)
+        if result.flags.c_contiguous or self.is_view or not arrays:
+            return result
+        return np.ascontiguousarray(result)
+
+    @cached_property
+    def rules(self) -> list[tuple[Any, tuple[str, ...]]]:
+        """Each operand's gradient rule, with the names of its arguments."""
+        return [
+            (rule, rule.__code__.co_varnames[: rule.__code__.co_argcount] if rule else ())
+            for rule in self.gradients.values()
+        ]
+
+    @cached_property
+    def is_differentiable(self) -> bool:
+        return any(self.gradients.values())
+
+
+class PrimitiveNode(TapeNode):
+    __slots__ = ("params", "primitive", "types")
+
+    def __init__(
+        self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any], out: Tensor
+    ) -> None:
+        rules = primitive.rules
+        edges = edges_of(operands)
+        wanted: set[str] = set()
+        for position, (rule, names) in enumerate(rules):
+            if rule is None:
+                edges[position] = None
+            elif edges[position] is not None:
+                wanted.update(names)
+        super().__init__(edges)
+        self.primitive, self.params = primitive, params
+        self.types = [operand.type for operand in operands]
+        self.saved = {
+            name: Saved(operand)
+            for name, operand in zip(primitive.gradients, operands, strict=False)
+            if name in wanted
+        }
+        if "out" in wanted:
+            self.saved["out"] = Saved(out, result_index=0)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.primitive.name
+
+    def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
+        rules = self.primitive.rules
+        results: list[Tensor | None] = [None] * len(needed)
+        known = {"grad": grads[0], "types": self.types, **self.params}
+        for position, is_needed in enumerate(needed):
+            if is_needed:
+                rule, names = rules[min(position, len(rules) - 1)]
+                known["like"], known["position"] = self.types[position], position
+                arguments = [known[name] if name in known else self.restore(name) for name in names]
+                results[position] = rule(*arguments)
+        return results
+
+
+def bind(primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
+    """Apply a primitive: compute or trace it, and record it on the tape if a gradient is wanted."""
+    trace = state.trace
+    taped = False
+    if trace is None:
+        arrays = []
+        for operand in operands:
+            if type(operand.value) is Value:
+                raise escaped_error()
+            if operand.storage is not None:
+                operand.refresh()
+            arrays.append(operand.value)
+            taped |= operand.requires_grad
+        if primitive.kind is not Kind.ELEMENTWISE:
+            primitive.infer(*arrays, **params)
+        out = Tensor(primitive.compute(arrays, params))
+    else:
+        operands = [trace.localize(operand).refresh() for operand in operands]
+        taped = any(operand.requires_grad for operand in operands)
+        (out,) = trace.record(primitive, operands, params)
+    if primitive.is_view:
+        _link_view(out, operands[0], primitive, params)
+    if taped and state.grad_enabled and primitive.is_differentiable and out.dtype in dtypes.FLOATS:
+        attach(out, PrimitiveNode(primitive, operands, params, out))
+    return out
+
+
+def _link_view(view: Tensor, source: Tensor, primitive: Primitive, params: dict[str, Any]) -> None:
+    view.storage = source.own_storage()
+    view.storage.has_views = True
+    view.step, view.epoch = Step(source.step, primitive, params), source.epoch
+    view.base = view.base_node = None
+    if state.grad_enabled and primitive.is_differentiable:
+        view.base = source.base or source
+        view.base_node = view.base.node

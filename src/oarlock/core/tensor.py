@@ -1,0 +1,211 @@
+"""The engine's tensor: a value, the storage that it is a view of, and its place on the tape.
+
+A value is a NumPy array or, while tracing, a `Value` of a graph. Either way a view is a chain of
+steps from its storage's value, and is brought up to date by taking those steps again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from oarlock.base.dims import Shape
+from oarlock.base.dtypes import Array, DType
+from oarlock.base.errors import TraceError
+from oarlock.base.state import state
+from oarlock.ir.graph import TensorType, Value
+
+
+class Storage:
+    """The identity that a tensor shares with its views."""
+
+    __slots__ = ("epoch", "has_views", "shared", "value", "version")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        #: Counts the writes that invalidate a saved tensor.
+        self.version = 0
+        #: Counts all changes. A tensor that has seen fewer is out of date.
+        self.epoch = 0
+        #: Whether another storage may be using the same memory, so that a write must move first.
+        self.shared = False
+        self.has_views = False
+
+
+class Step(NamedTuple):
+    """The last view op on the way from a storage to a tensor."""
+
+    previous: Step | None
+    primitive: Any
+    params: dict[str, Any]
+
+
+def steps_between(start: Step | None, end: Step | None) -> list[Step]:
+    """The steps that lead from the view `start` to the view `end`, in order."""
+    steps = []
+    while end is not start:
+        assert end is not None
+        steps.append(end)
+        end = end.previous
+    return steps[::-1]
+
+
+#: The ops behind Python's operators, and the few others that are needed before they are defined.
+#: `oarlock.primitives` fills this in.
+OPERATORS: dict[str, Callable[..., Tensor]] = {}
+
+
+class Tensor:
+    __slots__ = (
+        "__weakref__",
+        "base",
+        "base_node",
+        "epoch",
+        "index",
+        "node",
+        "requires_grad",
+        "step",
+        "storage",
+        "value",
+    )
+
+    # These four are set only once the tensor has a storage, which most tensors never need.
+    step: Step | None
+    epoch: int
+    #: For a view that gradients flow through, the tensor whose history a write to it changes.
+    base: Tensor | None
+    #: The node that `base` had when this view's own history was recorded.
+    base_node: Any
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.requires_grad = False
+        #: The tape node of which this tensor is result number `index`.
+        self.node: Any = None
+        self.index = 0
+        self.storage: Storage | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self.value.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.value.shape)
+
+    @property
+    def type(self) -> TensorType:
+        return TensorType(self.value.shape, self.value.dtype)
+
+    def own_storage(self) -> Storage:
+        if self.storage is None:
+            self.storage = Storage(self.value)
+            self.step = self.base = self.base_node = None
+            self.epoch = 0
+        return self.storage
+
+    def twin(self) -> Tensor:
+        """A second handle on the same elements, with no history."""
+        other = Tensor(self.value)
+        other.storage = self.own_storage()
+        other.step, other.epoch = self.step, self.epoch
+        other.base = other.base_node = None
+        return other
+
+    def become(self, other: Tensor) -> None:
+        """Take on everything about `other`."""
+        other.own_storage()
+        for name in Tensor.__slots__[1:]:
+            setattr(self, name, getattr(other, name))
+
+    def refresh(self) -> Tensor:
+        """Catch up with writes to the storage, and return self."""
+        storage = self.storage
+        if storage is None or self.epoch == storage.epoch:
+            return self
+        self.epoch = storage.epoch
+        base = self.base
+        rerecord = base is not None and base.refresh().node is not self.base_node
+        start = base if base is not None else Tensor(storage.value)
+        with state.using(trace=getattr(storage.value, "trace", None), grad_enabled=True):
+            view = start
+            for step in steps_between(base.step if base is not None else None, self.step):
+                view = step.primitive(view, **step.params)
+        self.value = view.value
+        if rerecord:
+            self.base_node = start.node
+            self.node, self.index, self.requires_grad = view.node, view.index, view.requires_grad
+        return self
+
+    def __add__(self, other: Any) -> Tensor:
+        return OPERATORS["add"](self, other)
+
+    def __sub__(self, other: Any) -> Tensor:
+        return OPERATORS["subtract"](self, other)
+
+    def __rsub__(self, other: Any) -> Tensor:
+        return OPERATORS["subtract"](other, self)
+
+    def __mul__(self, other: Any) -> Tensor:
+        return OPERATORS["multiply"](self, other)
+
+    def __truediv__(self, other: Any) -> Tensor:
+        return OPERATORS["divide"](self, other)
+
+    def __rtruediv__(self, other: Any) -> Tensor:
+        return OPERATORS["divide"](other, self)
+
+    def __neg__(self) -> Tensor:
+        return OPERATORS["negate"](self)
+
+    def __lt__(self, other: Any) -> Tensor:
+        return OPERATORS["less"](self, other)
+
+    def __gt__(self, other: Any) -> Tensor:
+        return OPERATORS["less"](other, self)
+
+    def __le__(self, other: Any) -> Tensor:
+        return OPERATORS["less_equal"](self, other)
+
+    def __ge__(self, other: Any) -> Tensor:
+        return OPERATORS["less_equal"](other, self)
+
+    def __and__(self, other: Any) -> Tensor:
+        return OPERATORS["bit_and"](self, other)
+
+    def __or__(self, other: Any) -> Tensor:
+        return OPERATORS["bit_or"](self, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def current(tensor: Tensor) -> Tensor:
+    """The up-to-date tensor that an op should read in the place of `tensor`."""
+    trace = state.trace
+    if trace is not None:
+        return trace.localize(tensor).refresh()
+    if type(tensor.value) is Value:
+        raise escaped_error()
+    return tensor.refresh()
+
+
+def read(tensor: Tensor, reason: str) -> Array:
+    """The elements of `tensor`, which the caller must not change. `reason` names the reader."""
+    trace = state.trace
+    if trace is not None and (type(tensor.value) is Value or trace.has_written(tensor)):
+        trace.interrupt(reason)
+    if type(tensor.value) is Value:
+        raise escaped_error()
+    return tensor.refresh().value
+
+
+def escaped_error() -> Exception:
+    return TraceError(
+        "This tensor was made while a function was traced, and was kept without being returned, "
+        "so it has no value. Return it from the function, or use full_graph=False."
+    )

@@ -1,0 +1,85 @@
+"""The gate that every change to a tensor's elements goes through."""
+
+import numpy as np
+
+from oarlock.base import dtypes
+from oarlock.base.errors import ArgumentError
+from oarlock.base.state import state
+from oarlock.core.tape import Leaf
+from oarlock.core.tensor import OPERATORS, Step, Tensor, current, steps_between
+from oarlock.runtime import buffers
+
+
+def write(target: Tensor, source: Tensor, *, invalidates: bool = True) -> None:
+    """Give `target` the elements of `source`, which has its type. All views see the change.
+
+    Unless `invalidates` is false, a backward pass that needs the old elements will raise.
+    """
+    if state.trace is not None and state.trace.interrupts_for_write(target):
+        with state.using(trace=None):
+            return write(target, source, invalidates=invalidates)
+    target, source = current(target), current(source)
+    assert target.type == source.type
+    storage = target.own_storage()
+    base = (target.base or target).refresh()
+    taped = state.grad_enabled and (base.requires_grad or source.requires_grad)
+    if taped and base.requires_grad and isinstance(base.node, Leaf):
+        raise ArgumentError(
+            "a leaf tensor with stop_gradient=False cannot be changed in place. "
+            "Change a clone, or make the change under paddle.no_grad()."
+        )
+    updated = None
+    if taped and target.dtype in dtypes.FLOATS:
+        updated = _after_write(base, steps_between(base.step, target.step), source)
+
+    if state.trace is None:
+        _store(target, source)
+    elif updated is not None and base.step is None:
+        storage.value = updated.value
+    else:
+        written = _after_write(Tensor(storage.value), steps_between(None, target.step), source)
+        storage.value = state.trace.with_history_of(storage.value, written.value)
+    storage.version += invalidates
+    storage.epoch += 1
+    if updated is not None:
+        base.requires_grad, base.node, base.index = True, updated.node, updated.index
+    return None
+
+
+def _after_write(root: Tensor, steps: list[Step], source: Tensor) -> Tensor:
+    """What `root` would be if `source` were written to the view of it that `steps` lead to."""
+    views = [root]
+    for step in steps:
+        views.append(step.primitive(views[-1], **step.params))
+    updated = OPERATORS["overwrite"](views.pop(), source)
+    for step, parent in zip(reversed(steps), reversed(views), strict=True):
+        updated = step.primitive.write_back(parent, updated, **step.params)
+    return updated
+
+
+def _store(target: Tensor, source: Tensor) -> None:
+    storage = target.own_storage()
+    if storage.shared or not storage.value.flags.writeable:
+        old = storage.value
+        is_whole = target.step is None
+        storage.value = buffers.empty(old.shape, old.dtype) if is_whole else buffers.copy_of(old)
+        storage.shared = False
+    destination = storage.value
+    for step in steps_between(None, target.step):
+        destination = step.primitive.numpy(destination, **step.params)
+    np.copyto(destination, source.value)
+
+
+def share(tensor: Tensor) -> Tensor:
+    """A tensor with the elements and history of `tensor`, which later writes do not connect.
+
+    Nothing is copied until one of the two is written.
+    """
+    if state.trace is not None:
+        return OPERATORS["copy"](tensor)
+    tensor = current(tensor)
+    other = Tensor(tensor.value)
+    tensor.own_storage().shared = other.own_storage().shared = True
+    if tensor.requires_grad:
+        other.requires_grad, other.node, other.index = True, tensor.node, tensor.index
+    return other

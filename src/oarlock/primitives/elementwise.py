@@ -1,0 +1,110 @@
+"""How elementwise primitives are declared and called."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Shape
+from oarlock.base.dtypes import Array, DType
+from oarlock.base.errors import ArgumentError, UnsupportedDTypeError
+from oarlock.core.primitive import Kind, Primitive, bind
+from oarlock.core.tensor import OPERATORS, Tensor
+from oarlock.core.traced_float import TracedFloat
+from oarlock.ir.graph import TensorType
+from oarlock.loops import expressions
+from oarlock.loops.expressions import Expr
+from oarlock.primitives.movement import broadcast, common_shape
+from oarlock.primitives.sources import full
+
+
+def lift(operand: Any, shape: Shape, dtype: DType) -> Tensor:
+    """A tensor broadcast to `shape`, or a number as a tensor of that shape and `dtype`."""
+    if type(operand) is TracedFloat:
+        operand = OPERATORS["cast"](operand.tensor, dtype)
+    if type(operand) is Tensor:
+        return broadcast(operand, shape)
+    return full(shape, operand, dtype)
+
+
+def require_dtype(dtype: DType, allowed: frozenset[DType]) -> None:
+    if dtype not in allowed:
+        names = sorted(
+            str(kind) for kind in allowed - {dtypes.uint16, dtypes.uint32, dtypes.uint64}
+        )
+        raise UnsupportedDTypeError(f"the dtype must be one of {', '.join(names)}, but is {dtype}.")
+
+
+class Elementwise(Primitive):
+    """A primitive whose operands share a shape and a dtype.
+
+    Calling it broadcasts tensors and lifts numbers. Its rules see 16-bit floats as float32, and
+    the result is rounded back.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        accepts: frozenset[DType],
+        numpy: Callable[..., Any],
+        *,
+        loop: Callable[..., Expr] | None = None,
+        gives_bool: bool = False,
+        may_fail: bool = False,
+        **gradients: Callable[..., Tensor] | None,
+    ) -> None:
+        super().__init__(
+            name,
+            self._type,
+            self._numpy,
+            gradients,
+            Kind.ELEMENTWISE,
+            self._loop,
+            may_fail=may_fail,
+        )
+        self.accepts = accepts
+        self._numpy_rule, self._loop_rule, self._gives_bool = numpy, loop, gives_bool
+
+    def __call__(self, *operands: Any, **params: Any) -> Tensor:
+        first, last = operands[0], operands[-1]
+        if type(first) is Tensor and type(last) is Tensor and _alike(first, last):
+            require_dtype(first.value.dtype, self.accepts)
+            return bind(self, operands, params)
+        tensors = [operand for operand in operands if type(operand) is Tensor]
+        shape = common_shape(*(tensor.shape for tensor in tensors))
+        lifted = [lift(operand, shape, tensors[0].dtype) for operand in operands]
+        self._type(*(TensorType(shape, tensor.dtype) for tensor in lifted))
+        return bind(self, lifted, params)
+
+    def _type(self, *types: TensorType) -> TensorType:
+        first, last = types[0], types[-1]
+        if first.dtype != last.dtype or first.shape != last.shape:
+            raise ArgumentError(
+                f"the operands' types must match, but x is {first} and y is {last}."
+            )
+        require_dtype(first.dtype, self.accepts)
+        return TensorType(first.shape, dtypes.bool_ if self._gives_bool else first.dtype)
+
+    def _numpy(self, *arrays: Array) -> Any:
+        dtype = arrays[0].dtype
+        if dtype not in dtypes.HALVES:
+            return self._numpy_rule(*arrays)
+        result = self._numpy_rule(*(array.astype(np.float32) for array in arrays))
+        return result if self._gives_bool else result.astype(dtype)
+
+    def _loop(self, *elements: Expr) -> Expr:
+        dtype = elements[0].dtype
+        wide = [element.cast(dtypes.computed_in(dtype)) for element in elements]
+        result = self._loop_rule(*wide) if self._loop_rule else expressions.apply(self.name, *wide)
+        return result if self._gives_bool else result.cast(dtype)
+
+
+def _alike(x: Tensor, y: Tensor) -> bool:
+    """Whether two tensors need no broadcasting, found without adding a guard."""
+    a, b = x.value, y.value
+    if a.dtype != b.dtype:
+        return False
+    if type(a) is np.ndarray and type(b) is np.ndarray:
+        return a.shape == b.shape
+    return len(a.shape) == len(b.shape) and all(map(dims.same, a.shape, b.shape))

@@ -1,0 +1,275 @@
+"""Primitives that rearrange elements without computing on them."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.base import dims
+from oarlock.base.dims import Dim, Shape
+from oarlock.base.dtypes import Array
+from oarlock.base.errors import ArgumentError
+from oarlock.core.primitive import Kind, Primitive
+from oarlock.core.tensor import OPERATORS, Tensor
+from oarlock.ir.graph import TensorType
+from oarlock.loops import expressions
+from oarlock.loops.expressions import Expr
+from oarlock.loops.reader import Reader
+from oarlock.primitives.sources import checked_type, zeros
+from oarlock.runtime import buffers
+
+
+def _reshape_type(x: TensorType, *, shape: Shape) -> TensorType:
+    if dims.product(x.shape) != dims.product(shape):
+        raise ArgumentError(
+            f"the number of elements must not change, but x is {dims.show(x.shape)} "
+            f"and the new shape is {dims.show(shape)}."
+        )
+    return checked_type(shape, x.dtype)
+
+
+def _reshape_loop(index: Shape, x: Reader, *, shape: Shape) -> Expr:
+    # Axes that both shapes begin or end with keep their index, which spares a division.
+    new = [(i, size) for i, size in zip(index, shape, strict=True) if size != 1]
+    old = [axis for axis, size in enumerate(x.shape) if size != 1]
+    source: list[Dim] = [0] * len(x.shape)
+    for end in (0, -1):
+        while new and old and new[end][1] == x.shape[old[end]]:
+            source[old.pop(end)] = new.pop(end)[0]
+    offset = dims.ravel([i for i, _ in new], [size for _, size in new])
+    for axis, i in zip(old, dims.unravel(offset, tuple(x.shape[a] for a in old)), strict=True):
+        source[axis] = i
+    return x(tuple(source))
+
+
+reshape_p = Primitive(
+    "reshape",
+    infer=_reshape_type,
+    numpy=lambda x, *, shape: x.reshape(shape),
+    gradients={"x": lambda grad, like: reshape(grad, like.shape)},
+    kind=Kind.INDEXED,
+    loop=_reshape_loop,
+    is_view=True,
+    write_back=lambda x, new, *, shape: reshape(new, x.shape),
+)
+
+
+def reshape(x: Tensor, shape: Sequence[Dim]) -> Tensor:
+    """A view if `x` is contiguous or only axes of size one change. Otherwise not to be written."""
+    return reshape_p(x, shape=tuple(shape))
+
+
+def _transpose_type(x: TensorType, *, order: tuple[int, ...]) -> TensorType:
+    if sorted(order) != list(range(len(x.shape))):
+        raise ArgumentError(
+            f"the permutation must name each axis once, but it is {list(order)} "
+            f"and x is {dims.show(x.shape)}."
+        )
+    return TensorType(tuple(x.shape[axis] for axis in order), x.dtype)
+
+
+def inverse(order: Sequence[int]) -> tuple[int, ...]:
+    """The permutation that undoes `order`."""
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+transpose_p = Primitive(
+    "transpose",
+    infer=_transpose_type,
+    numpy=lambda x, *, order: x.transpose(order),
+    gradients={"x": lambda grad, order: transpose(grad, inverse(order))},
+    kind=Kind.INDEXED,
+    loop=lambda index, x, *, order: x(tuple(index[axis] for axis in inverse(order))),
+    is_view=True,
+    write_back=lambda x, new, *, order: transpose(new, inverse(order)),
+)
+
+
+def transpose(x: Tensor, order: Sequence[int]) -> Tensor:
+    return transpose_p(x, order=tuple(order))
+
+
+def _broadcast_type(x: TensorType, *, shape: Shape) -> TensorType:
+    if len(x.shape) != len(shape) or not all(
+        dims.same(old, 1) or old == new or old == 1 for old, new in zip(x.shape, shape, strict=True)
+    ):
+        raise _broadcast_error(x.shape, shape)
+    return checked_type(shape, x.dtype)
+
+
+def _broadcast_error(old: Shape, new: Shape) -> Exception:
+    return ArgumentError(
+        f"only axes of size 1 can be broadcast, but {dims.show(old)} is to be {dims.show(new)}."
+    )
+
+
+def _broadcast_gradient(grad: Tensor, like: TensorType) -> Tensor:
+    sizes = zip(like.shape, grad.shape, strict=True)
+    return OPERATORS["total"](grad, [axis for axis, (old, new) in enumerate(sizes) if old != new])
+
+
+broadcast_p = Primitive(
+    "broadcast",
+    infer=_broadcast_type,
+    numpy=lambda x, *, shape: np.broadcast_to(x, shape),
+    gradients={"x": _broadcast_gradient},
+    kind=Kind.INDEXED,
+    loop=lambda index, x, *, shape: x(
+        tuple(0 if size == 1 else i for i, size in zip(index, x.shape, strict=True))
+    ),
+    is_view=True,
+)
+
+
+def broadcast(x: Tensor, shape: Shape) -> Tensor:
+    """`x` repeated to `shape` by NumPy's rule. The result is not to be written."""
+    old = x.shape
+    if len(old) > len(shape):
+        raise _broadcast_error(old, shape)
+    if len(old) < len(shape):
+        x = reshape(x, (1,) * (len(shape) - len(old)) + old)
+    return x if all(map(dims.same, x.shape, shape)) else broadcast_p(x, shape=tuple(shape))
+
+
+def common_shape(*shapes: Shape) -> Shape:
+    """The shape that `shapes` broadcast to."""
+    common: list[Dim] = []
+    for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        chosen: Dim = 1
+        for size in sizes:
+            if dims.same(chosen, 1):
+                chosen = size
+            elif not (dims.same(size, 1) or size == chosen or size == 1):
+                if chosen != 1:
+                    raise ArgumentError(
+                        "sizes must match or be 1, counting from the last axis, but the shapes "
+                        f"are {' and '.join(map(dims.show, shapes))}."
+                    )
+                chosen = size
+        common.append(chosen)
+    return tuple(reversed(common))
+
+
+def _window(starts: Any, sizes: Any, steps: Any) -> tuple[Any, ...]:
+    """The NumPy index of `sizes` elements from `starts`, `steps` apart."""
+    window = []
+    for start, size, step in zip(starts, sizes, steps, strict=True):
+        stop = start + size * step
+        window.append(slice(start, stop if stop >= 0 else None, step) if size else slice(0, 0))
+    return (*window, ...)
+
+
+#: A strided window, which the caller has checked to lie inside the operand.
+slice_p = Primitive(
+    "slice",
+    infer=lambda x, *, starts, sizes, steps: TensorType(sizes, x.dtype),
+    numpy=lambda x, *, starts, sizes, steps: x[_window(starts, sizes, steps)],
+    gradients={
+        "x": lambda grad, like, starts, steps: update_p(
+            zeros(like), grad, starts=starts, steps=steps
+        )
+    },
+    kind=Kind.INDEXED,
+    loop=lambda index, x, *, starts, sizes, steps: x(
+        tuple(start + i * step for i, start, step in zip(index, starts, steps, strict=True))
+    ),
+    is_view=True,
+    write_back=lambda x, new, *, starts, sizes, steps: update_p(x, new, starts=starts, steps=steps),
+)
+
+
+def narrow(x: Tensor, axis: int, start: Dim, size: Dim, step: int = 1) -> Tensor:
+    """A view of `size` positions along one axis."""
+    return slice_p(
+        x,
+        starts=replaced((0,) * x.ndim, axis, start),
+        sizes=replaced(x.shape, axis, size),
+        steps=replaced((1,) * x.ndim, axis, step),
+    )
+
+
+def replaced(items: tuple[Any, ...], position: int, *new: Any) -> tuple[Any, ...]:
+    """`items` with the one at `position` replaced by any number of others."""
+    return (*items[:position], *new, *items[position + 1 :])
+
+
+def _update_numpy(x: Array, new: Array, *, starts: Any, steps: Any) -> Array:
+    result = buffers.copy_of(x)
+    result[_window(starts, new.shape, steps)] = new
+    return result
+
+
+def _update_loop(
+    index: Shape, x: Reader, new: Reader, *, starts: Shape, steps: tuple[int, ...]
+) -> Expr:
+    inside, source = expressions.ALWAYS, []
+    for i, start, step, size in zip(index, starts, steps, new.shape, strict=True):
+        distance = i - start if step > 0 else start - i
+        source.append(dims.floor_divide(distance, abs(step)))
+        inside = expressions.both(inside, expressions.within(distance, size * abs(step)))
+        if abs(step) > 1:
+            on_grid = expressions.index(distance - source[-1] * abs(step)).equals(0)
+            inside = expressions.both(inside, on_grid)
+    return expressions.select(inside, new(tuple(source), inside), x(index))
+
+
+#: `x` with a window, as for `slice_p`, replaced by `new`.
+update_p: Primitive = Primitive(
+    "update",
+    infer=lambda x, new, *, starts, steps: TensorType(x.shape, x.dtype),
+    numpy=_update_numpy,
+    gradients={
+        "x": lambda grad, types, starts, steps: update_p(
+            grad, zeros(types[1]), starts=starts, steps=steps
+        ),
+        "new": lambda grad, like, starts, steps: slice_p(
+            grad, starts=starts, sizes=like.shape, steps=steps
+        ),
+    },
+    kind=Kind.INDEXED,
+    loop=_update_loop,
+)
+
+
+def _concat_type(*parts: TensorType, axis: int) -> TensorType:
+    first = parts[0]
+    for part in parts[1:]:
+        if part.dtype != first.dtype:
+            raise ArgumentError(f"the dtypes must match, but got {first.dtype} and {part.dtype}.")
+        other_sizes = replaced(part.shape, axis, 0)
+        if len(part.shape) != len(first.shape) or other_sizes != replaced(first.shape, axis, 0):
+            raise ArgumentError(
+                f"the shapes must match but for axis {axis}, "
+                f"but got {dims.show(first.shape)} and {dims.show(part.shape)}."
+            )
+    total = sum(part.shape[axis] for part in parts)
+    return TensorType(replaced(first.shape, axis, total), first.dtype)
+
+
+def _concat_loop(index: Shape, *parts: Reader, axis: int) -> Expr:
+    result, position = expressions.constant(0, parts[0].dtype), index[axis]
+    for part in parts:
+        inside = expressions.within(position, part.shape[axis])
+        result = expressions.select(inside, part(replaced(index, axis, position), inside), result)
+        position -= part.shape[axis]
+    return result
+
+
+def _concat_gradient(grad: Tensor, types: list[TensorType], position: int, axis: int) -> Tensor:
+    start = sum(part.shape[axis] for part in types[:position])
+    return narrow(grad, axis, start, types[position].shape[axis])
+
+
+concat_p = Primitive(
+    "concat",
+    infer=_concat_type,
+    numpy=lambda *parts, axis: np.concatenate(parts, axis),
+    gradients={"parts": _concat_gradient},
+    kind=Kind.INDEXED,
+    loop=_concat_loop,
+)
+
+
+def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
+    return concat_p(*parts, axis=axis)

@@ -1,0 +1,74 @@
+"""Primitives that make a tensor from nothing but a shape."""
+
+from typing import Any
+
+import numpy as np
+
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Dim, Shape, Symbolic
+from oarlock.base.dtypes import Array, DType
+from oarlock.base.errors import ArgumentError
+from oarlock.core.primitive import Kind, Primitive
+from oarlock.core.tensor import Tensor
+from oarlock.ir.graph import TensorType
+from oarlock.loops import expressions
+from oarlock.loops.expressions import Expr
+
+MAX_RANK = 32
+
+
+def checked_type(shape: Shape, dtype: DType) -> TensorType:
+    """The type of a tensor whose shape a user gave."""
+    if len(shape) > MAX_RANK:
+        raise ArgumentError(f"a tensor has at most {MAX_RANK} axes, but this has {len(shape)}.")
+    if any(type(size) is int and size < 0 for size in shape):
+        raise ArgumentError(f"sizes cannot be negative, but the shape is {dims.show(shape)}.")
+    return TensorType(shape, dtype)
+
+
+def _repeated(*, shape: tuple[int, ...], value: Any, dtype: DType) -> Array:
+    element = dtypes.scalar(value, dtype)
+    repeated: Array = np.ndarray(shape, dtype, element, 0, (0,) * len(shape))
+    repeated.flags.writeable = False
+    return repeated
+
+
+def _full_loop(index: Shape, *, shape: Shape, value: Any, dtype: DType) -> Expr:
+    if isinstance(value, Symbolic):
+        return expressions.index(value).cast(dtype)
+    return expressions.constant(value, dtype)
+
+
+#: One number, or one unknown size, everywhere. The array takes no memory until it is copied.
+full_p = Primitive(
+    "full",
+    infer=lambda *, shape, value, dtype: checked_type(shape, dtype),
+    numpy=_repeated,
+    kind=Kind.INDEXED,
+    loop=_full_loop,
+)
+
+iota_p = Primitive(
+    "iota",
+    infer=lambda *, size: checked_type((size,), dtypes.int64),
+    numpy=lambda *, size: np.arange(size, dtype=np.int64),
+    kind=Kind.INDEXED,
+    loop=lambda index, *, size: expressions.index(index[0]),
+)
+
+
+def full(shape: Shape, value: Any, dtype: DType) -> Tensor:
+    return full_p(shape=shape, value=value, dtype=dtype)
+
+
+def zeros(like: TensorType | Tensor) -> Tensor:
+    return full(like.shape, 0, like.dtype)
+
+
+def ones(like: TensorType | Tensor) -> Tensor:
+    return full(like.shape, 1, like.dtype)
+
+
+def iota(size: Dim) -> Tensor:
+    """The int64 vector 0, 1, ..., size - 1."""
+    return iota_p(size=size)
