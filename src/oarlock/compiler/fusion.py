@@ -1,0 +1,226 @@
+"""Merges tasks into loop nests, and puts nests and host steps in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from oarlock.base import dims
+from oarlock.compiler import patterns
+from oarlock.compiler.arrangement import Arrangement, Refusal, arrange
+from oarlock.compiler.boundaries import find_boundaries
+from oarlock.compiler.options import Options
+from oarlock.compiler.patterns import Hints
+from oarlock.compiler.tasks import Task, make_task
+from oarlock.ir.graph import Graph, Node, Value
+
+#: How many of the latest readers of a value a new reader tries to join.
+_SIBLINGS = 3
+
+
+@dataclass(eq=False)
+class Nest:
+    """Tasks that run in one loop nest. Only the `stored` values reach memory."""
+
+    tasks: list[Task]
+    arrangement: Arrangement
+    stored: set[Value]
+
+    @property
+    def count(self) -> dims.Dim:
+        return dims.product(self.arrangement.axes)
+
+
+@dataclass(eq=False)
+class Kernel:
+    """One sweep over the data, with small nests that prepare for it or finish its reductions."""
+
+    nests: list[Nest]
+
+
+@dataclass(eq=False)
+class HostStep:
+    """A node that NumPy runs. `reason` is empty for a view, which costs nothing."""
+
+    node: Node
+    reason: str
+
+
+@dataclass
+class Program:
+    graph: Graph
+    steps: list[Kernel | HostStep]
+    #: For two tasks that fusion tried to merge and that ended up apart, the reason.
+    refusals: dict[tuple[Task, Task], str]
+
+
+@dataclass(eq=False)
+class _Group:
+    """A host step, or tasks that have been merged so far. Sets of groups are bit masks."""
+
+    members: int
+    ancestors: int
+    sources: dict[Value, None]
+    tasks: list[Task] = field(default_factory=list)
+    arrangement: Arrangement | None = None
+    host: HostStep | None = None
+
+    @property
+    def results(self) -> Iterable[Value]:
+        return self.host.node.results if self.host else [task.value for task in self.tasks]
+
+
+def fuse(graph: Graph, options: Options, hint: Hints) -> Program:
+    boundaries = find_boundaries(graph, options, hint)
+    fuser = _Fuser(hint)
+    for node in graph.nodes:
+        if node in boundaries.host:
+            fuser.add_host_step(HostStep(node, boundaries.host[node]))
+        elif node.result in boundaries.roots:
+            fuser.add_task(make_task(node, boundaries))
+    groups = fuser.in_order(graph.outputs)
+    needed = {source for group in groups for source in group.sources}.union(graph.outputs)
+    steps = [
+        group.host or Nest(group.tasks, group.arrangement, needed.intersection(group.results))  # type: ignore[arg-type]
+        for group in groups
+    ]
+    apart = {
+        pair: reason
+        for pair, reason in fuser.refusals.items()
+        if fuser.home[pair[0].value] is not fuser.home[pair[1].value]
+    }
+    return Program(graph, _gather_kernels(steps), apart)
+
+
+class _Fuser:
+    def __init__(self, hint: Hints) -> None:
+        self.home: dict[Value, _Group] = {}
+        self.refusals: dict[tuple[Task, Task], str] = {}
+        self._hint = hint
+        self._groups: dict[_Group, None] = {}
+        self._tasks: dict[Value, Task] = {}
+        self._position: dict[Task, int] = {}
+        self._readers: dict[Value, list[Task]] = {}
+        self._size_definers: list[Value] = []
+        self._count = 0
+
+    def add_host_step(self, step: HostStep) -> None:
+        node = step.node
+        group = self._new_group(node.operands, node.results)
+        group.host = step
+        if node.defined_size:
+            self._size_definers.append(node.result)
+
+    def add_task(self, task: Task) -> None:
+        group = self._new_group(task.reads, [task.value])
+        group.tasks, group.arrangement = [task], arrange([task], self._hint)
+        self._tasks[task.value], self._position[task] = task, self._count
+        producers = [self._tasks[source] for source in task.reads if source in self._tasks]
+        producers.sort(key=lambda other: (self._hint(other.count), self._position[other]))
+        siblings = []
+        for source, ways in task.reads.items():
+            if any(way is not None and patterns.is_identity(way) for way in ways):
+                readers = self._readers.setdefault(source, [])
+                siblings += readers[: -_SIBLINGS - 1 : -1]
+                readers.append(task)
+        tried = set()
+        for other in producers[::-1] + siblings:
+            pair = self.home[other.value], self.home[task.value]
+            if pair[0] is not pair[1] and pair[0] not in tried:
+                tried.add(pair[0])
+                try:
+                    self._merge(*pair)
+                except Refusal as refusal:
+                    self.refusals[other, task] = str(refusal)
+
+    def _new_group(self, sources: Iterable[Value], results: Iterable[Value]) -> _Group:
+        group = _Group(1 << self._count, 0, dict.fromkeys(sources))
+        # A size that depends on data is known only after the step that finds it. Any later step
+        # may use it, in a shape or as a number.
+        group.sources.update(dict.fromkeys(self._size_definers))
+        self._count += 1
+        for parent in self._parents(group):
+            group.ancestors |= parent.ancestors | parent.members
+        self._groups[group] = None
+        self.home.update(dict.fromkeys(results, group))
+        return group
+
+    def _parents(self, group: _Group) -> Iterator[_Group]:
+        return (self.home[source] for source in group.sources if source in self.home)
+
+    def _merge(self, kept: _Group, gone: _Group) -> None:
+        tasks = sorted(kept.tasks + gone.tasks, key=self._position.__getitem__)
+        arrangement = arrange(tasks, self._hint)
+        for early, late in ((kept, gone), (gone, kept)):
+            if any(p is not early and p.ancestors & early.members for p in self._parents(late)):
+                raise Refusal("another step must run between them")
+        kept.tasks, kept.arrangement = tasks, arrangement
+        kept.members |= gone.members
+        kept.ancestors = (kept.ancestors | gone.ancestors) & ~kept.members
+        self.home.update(dict.fromkeys(gone.results, kept))
+        sources = kept.sources | gone.sources
+        kept.sources = {source: None for source in sources if self.home.get(source) is not kept}
+        del self._groups[gone]
+        for group in self._groups:
+            if group.ancestors & kept.members:
+                group.ancestors |= kept.members | kept.ancestors
+
+    def in_order(self, outputs: list[Value]) -> list[_Group]:
+        """The groups in program order, but with views and small preparations just before use."""
+        deferred = {group for group in self._groups if group.host and not group.host.reason}
+        for group in self._groups:
+            deferred.update(p for p in self._parents(group) if _prepares(p.tasks, group.tasks))
+        goals = [group for group in self._groups if group not in deferred]
+        goals += [self.home[value] for value in outputs if value in self.home]
+        ordered: dict[_Group, None] = {}
+        stack = goals[::-1]
+        while stack:
+            waiting = [parent for parent in self._parents(stack[-1]) if parent not in ordered]
+            if waiting:
+                stack += sorted(set(waiting), key=lambda p: (p not in deferred, -p.members))
+            else:
+                ordered[stack.pop()] = None
+        return list(ordered)
+
+
+def _prepares(early: list[Task], late: list[Task]) -> bool:
+    """Whether `early` reduces nothing, and `late` reads its results only by broadcasting them."""
+    ways = [way for task in late for made in early for way in task.reads.get(made.value, ())]
+    return (
+        bool(ways)
+        and not any(task.reducer for task in early)
+        and not any(task.is_contraction for task in late)
+        and all(way is not None and not patterns.is_identity(way) for way in ways)
+    )
+
+
+def _finishes(late: Nest, kernel: Kernel) -> bool:
+    """Whether `late` works on what `kernel` has reduced, and on nothing larger."""
+    tasks = [task for nest in kernel.nests for task in nest.tasks]
+    sizes = [
+        dims.product(task.value.shape) for task in tasks if task.reducer and not task.is_contraction
+    ]
+    made = {task.value for task in tasks}
+    return any(not made.isdisjoint(task.reads) for task in late.tasks) and any(
+        dims.is_nonnegative(size - late.count) or dims.exact_divide(size, late.count) is not None
+        for size in sizes
+    )
+
+
+def _gather_kernels(steps: list[Nest | HostStep]) -> list[Kernel | HostStep]:
+    gathered: list[Kernel | HostStep] = []
+    for step in steps:
+        last = gathered[-1] if gathered else None
+        if isinstance(step, HostStep):
+            gathered.append(step)
+        elif isinstance(last, Kernel) and _finishes(step, last):
+            last.nests.append(step)
+        else:
+            kernel = Kernel([step])
+            while gathered and isinstance(last := gathered[-1], Kernel):
+                if not _prepares([t for nest in last.nests for t in nest.tasks], step.tasks):
+                    break
+                kernel.nests[:0] = last.nests
+                gathered.pop()
+            gathered.append(kernel)
+    return gathered

@@ -1,0 +1,26 @@
+"""What the user has told the compiler to do and not to do."""
+
+from dataclasses import dataclass
+
+from oarlock.ir.graph import Node
+
+
+@dataclass(frozen=True)
+class Options:
+    #: Whether to generate native kernels. If not, NumPy runs each node.
+    native: bool = True
+    #: Whether composites are replaced by their bodies, so that they fuse with their neighbours.
+    inline: bool = True
+    #: Whether that holds for composites with unknown sizes too.
+    inline_dynamic: bool = True
+    #: If not empty, only these public ops go into kernels, and `denied` is ignored.
+    allowed: frozenset[str] = frozenset()
+    denied: frozenset[str] = frozenset()
+
+    def admits(self, node: Node) -> bool:
+        """Whether `node` may go into a kernel. The name of an op covers its gradient too."""
+        name = node.origin or node.op.name
+        names = {name, name.partition("_grad")[0]}
+        if self.allowed:
+            return self.native and not names.isdisjoint(self.allowed)
+        return self.native and names.isdisjoint(self.denied)

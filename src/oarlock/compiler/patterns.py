@@ -1,0 +1,69 @@
+"""Patterns: how a row-major iteration space maps onto a smaller row-major tensor.
+
+A pattern is a list of runs of axes, each kept or not. A row sum of [8, 16, 32] has the pattern
+((128, kept), (32, not kept)), and so has reading that sum back through a broadcast. Equal patterns
+are what lets two loops be one, whatever reshapes stand between them.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
+
+from oarlock.base import dims
+from oarlock.base.dims import Dim
+
+Pattern: TypeAlias = tuple[tuple[Dim, bool], ...]
+
+#: Below this many elements one thread is as fast as several, and everything stays in cache.
+_SMALL = 1 << 15
+#: The fewest independent results that give the threads enough to share.
+_ENOUGH_ROWS = 8
+#: The most rows that are walked down a column at a time. More would defeat prefetching.
+_SHORT_COLUMN = 128
+#: What a size that depends on data is taken to be.
+_TYPICAL_SIZE = 1024
+
+
+class Hints:
+    """Typical values of the unknown sizes. They steer choices that affect only speed."""
+
+    def __init__(self, examples: Mapping[str, int]) -> None:
+        self._examples = examples
+
+    def __call__(self, dim: Dim) -> int:
+        if isinstance(dim, int):
+            return dim
+        sizes = {name: self._examples.get(name, _TYPICAL_SIZE) for name in dim.names}
+        return max(1, dims.evaluate(dim, sizes))
+
+
+def pattern_of(axes: Iterable[tuple[Dim, bool]]) -> Pattern:
+    """The pattern of some (size, kept) axes."""
+    runs: list[tuple[Dim, bool]] = []
+    for size, kept in axes:
+        if runs and runs[-1][1] == kept:
+            runs[-1] = runs[-1][0] * size, kept
+        elif size != 1:
+            runs.append((size, kept))
+    return tuple(runs)
+
+
+def kept_count(pattern: Pattern) -> Dim:
+    return dims.product(size for size, kept in pattern if kept)
+
+
+def is_identity(pattern: Pattern) -> bool:
+    return all(kept for _, kept in pattern)
+
+
+def is_along_rows(pattern: Pattern) -> bool:
+    """Whether the innermost axis is one of those that the pattern drops."""
+    return bool(pattern) and not pattern[-1][1]
+
+
+def suits_one_thread(pattern: Pattern, hint: Hints) -> bool:
+    """Whether it is efficient for each result of such a reduction to be one thread's work."""
+    results = hint(kept_count(pattern))
+    terms = hint(dims.product(size for size, kept in pattern if not kept))
+    if results * terms <= _SMALL:
+        return True
+    return results >= _ENOUGH_ROWS if is_along_rows(pattern) else terms <= _SHORT_COLUMN

@@ -1,0 +1,110 @@
+"""Ends a trace: the graph, and what to do with its results so that a call acts like eager code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from oarlock.autodiff.backward import gradients
+from oarlock.autodiff.replay import interpret
+from oarlock.base import dtypes
+from oarlock.base.state import state
+from oarlock.core.tensor import Step, Storage, Tensor, current, steps_between
+from oarlock.ir.graph import Graph
+from oarlock.trace.recorder import Recorder
+
+
+class Recipe(NamedTuple):
+    """How to get a tensor after a call: take `steps` from the input or result `start`.
+
+    Inputs are numbered first, and then the graph's results.
+    """
+
+    start: int
+    steps: Sequence[Step] = ()
+    is_taped: bool = True
+
+
+@dataclass
+class Capture:
+    graph: Graph = field(default_factory=Graph)
+    #: For each input and each result of the graph, whether gradients flow through it.
+    taped_inputs: list[bool] = field(default_factory=list)
+    taped_results: list[bool] = field(default_factory=list)
+    #: One for each tensor that was asked for.
+    recipes: list[Recipe] = field(default_factory=list)
+    #: (input, result): the input takes the result's elements, and its history if it has one.
+    writes: list[tuple[int, int]] = field(default_factory=list)
+    #: (input, result): a backward pass inside the function sent this gradient to the input.
+    backward_passes: list[tuple[int, int]] = field(default_factory=list)
+    #: (input, value): the function changed the input's `requires_grad`.
+    flags: list[tuple[int, bool]] = field(default_factory=list)
+
+
+def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> tuple[Capture, list[Tensor]]:
+    """Finish `recorder`. Also returns the traced tensor that each result of the graph was."""
+    wanted = [current(tensor) for tensor in wanted]
+    made, results = Capture(), list[Tensor]()
+    numbers = {id(entry.stand_in): number for number, entry in enumerate(recorder.inputs)}
+
+    def add_result(tensor: Tensor, is_taped: bool) -> int:
+        results.append(tensor)
+        made.taped_results.append(is_taped and tensor.dtype in dtypes.FLOATS)
+        return len(results) - 1
+
+    def number_of(tensor: Tensor) -> int:
+        if id(tensor) not in numbers:
+            result = add_result(tensor, tensor.refresh().requires_grad)
+            numbers[id(tensor)] = len(recorder.inputs) + result
+        return numbers[id(tensor)]
+
+    users: dict[Storage, list[Tensor]] = {}
+    for tensor in wanted:
+        users.setdefault(tensor.own_storage(), []).append(tensor)
+    roots = {storage: entry.stand_in for storage, entry in recorder.input_of.items()}
+    for storage, tensors in users.items():
+        if storage not in roots and len(set(map(id, tensors))) > 1:
+            owners = [owner for t in tensors if (owner := t.base or t).step is None]
+            roots[storage] = owners[0] if owners else Tensor(storage.value)
+
+    for tensor in wanted:
+        # Tensors that share a storage must do so after the call too, so they are made as views.
+        root = roots.get(tensor.own_storage(), tensor)
+        owner = tensor.base or tensor
+        if owner is not root and tensor.requires_grad:
+            root = owner if root is not tensor else tensor
+        steps = steps_between(root.step if root.storage else None, tensor.step)
+        made.recipes.append(Recipe(number_of(root), steps, owner is root))
+
+    for number, entry in enumerate(recorder.inputs):
+        stand_in, boundary = entry.stand_in.refresh(), entry.boundary
+        has_new_history = stand_in.node is not boundary
+        made.taped_inputs.append(boundary is not None and stand_in.dtype in dtypes.FLOATS)
+        if entry.is_written:
+            made.writes.append((number, add_result(stand_in.twin(), has_new_history)))
+        if boundary is not None and boundary.kept and (grad := boundary.kept[0]) is not None:
+            made.backward_passes.append((number, add_result(grad, False)))
+        if not has_new_history and stand_in.requires_grad != entry.required_grad:
+            made.flags.append((number, stand_in.requires_grad))
+
+    made.graph = recorder.finish(results)
+    if not (any(made.taped_inputs) and any(made.taped_results)):
+        made.taped_inputs = [False] * len(made.taped_inputs)
+        made.taped_results = [False] * len(made.taped_results)
+    return made, results
+
+
+def joint_graph(made: Capture) -> tuple[Graph, list[int]]:
+    """The graph from the inputs and the taped results' gradients to the results and the inputs'.
+
+    Also returns the numbers of the inputs whose gradients it gives.
+    """
+    with state.using(trace=None):
+        recorder = Recorder()
+    with state.using(trace=recorder, grad_enabled=True, origin=""):
+        pairs = zip(made.graph.inputs, made.taped_inputs, strict=True)
+        inputs = [recorder.add_input(value.type, is_taped) for value, is_taped in pairs]
+        results = interpret(made.graph, inputs)
+        taped = [r for r, is_taped in zip(results, made.taped_results, strict=True) if is_taped]
+        seeds = [recorder.add_input(result.type, False) for result in taped]
+        grads = {n: grad for n, grad in enumerate(gradients(taped, seeds, inputs)) if grad}
+        return recorder.finish([*results, *grads.values()]), list(grads)

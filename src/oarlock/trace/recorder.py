@@ -1,0 +1,197 @@
+"""The recorder that `bind` hands ops to while a function is traced.
+
+A tensor from outside is never changed by tracing. It has a stand-in, whose value is an input of the
+graph and which takes every read and write. The caller carries the writes out after the graph runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oarlock.base import dtypes
+from oarlock.base.errors import TraceError
+from oarlock.base.state import state
+from oarlock.core.tape import TapeNode, attach
+from oarlock.core.tensor import Storage, Tensor, current, escaped_error
+from oarlock.ir.graph import Graph, Node, TensorType, Value, subgraph
+from oarlock.primitives.conversion import overwrite_untaped, stop_gradient
+
+
+class Boundary(TapeNode):
+    """Where the tape inside a trace ends. What a backward pass leaves here goes on outside."""
+
+    __slots__ = ()
+
+    name = "input"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.kept = {0: None}
+
+
+@dataclass(eq=False)
+class Input:
+    value: Value
+    stand_in: Tensor
+    #: The tensor that was found in a closure or a global. None for an argument.
+    captured: Tensor | None
+    required_grad: bool
+    boundary: Boundary | None = None
+    is_contiguous: bool = True
+
+    @property
+    def is_written(self) -> bool:
+        return self.stand_in.own_storage().value is not self.value
+
+
+class Recorder:
+    """Builds one graph. It cannot be interrupted: Python never sees a traced tensor's elements.
+
+    The graph alone determines its gradient, as `stop_gradient` nodes mark whatever was not taped.
+    """
+
+    def __init__(self) -> None:
+        self.parent: Recorder | None = state.trace
+        self.start()
+
+    def start(self) -> None:
+        self.graph = Graph()
+        self.inputs: list[Input] = []
+        self.input_of: dict[Storage, Input] = {}
+        self._captured: dict[int, Input] = {}
+        #: The values that a gradient can flow from to an input.
+        self._active: set[Value] = set()
+        self._stopped: dict[Value, Value] = {}
+
+    def add_input(
+        self, type: TensorType, requires_grad: bool, captured: Tensor | None = None
+    ) -> Tensor:
+        value = self.graph.add_input(type)
+        value.trace = self
+        entry = Input(value, Tensor(value), captured, requires_grad)
+        self.inputs.append(entry)
+        self.input_of[entry.stand_in.own_storage()] = entry
+        if captured is not None:
+            self._captured[id(captured)] = entry
+        if requires_grad:
+            self._make_differentiable(entry)
+        return entry.stand_in
+
+    def _make_differentiable(self, entry: Input) -> None:
+        entry.boundary = Boundary()
+        attach(entry.stand_in, entry.boundary)
+        if entry.value.dtype in dtypes.FLOATS:
+            self._active.add(entry.value)
+
+    def localize(self, tensor: Tensor) -> Tensor:
+        """`tensor` if this recorder made it, and otherwise its stand-in."""
+        value = tensor.value
+        if type(value) is Value and value.trace is self:
+            return tensor
+        if (entry := self._captured.get(id(tensor))) is not None:
+            return entry.stand_in
+        if self.parent is not None:
+            outer = self.parent.localize(tensor)
+            if outer is not tensor:
+                return self.localize(outer)
+        elif type(value) is Value:
+            raise escaped_error()
+        stand_in = self.add_input(tensor.type, tensor.refresh().requires_grad, tensor)
+        self.inputs[-1].is_contiguous = type(value) is Value or value.flags.c_contiguous
+        return stand_in
+
+    def record(self, op: Any, operands: Sequence[Tensor], params: dict[str, Any]) -> list[Tensor]:
+        """Add a node. Its operands are local and up to date."""
+        values, is_active = [], False
+        for operand in operands:
+            value = operand.value
+            if value in self._active and op is not stop_gradient:
+                if operand.requires_grad and state.grad_enabled:
+                    is_active = True
+                else:
+                    value = self._stop(value)
+            values.append(value)
+        return [Tensor(value) for value in self._add(op, values, params, is_active).results]
+
+    def _add(self, op: Any, values: list[Value], params: dict[str, Any], is_active: bool) -> Node:
+        node = self.graph.add(op, values, params, state.origin)
+        for result in node.results:
+            result.trace = self
+            if is_active and result.dtype in dtypes.FLOATS:
+                self._active.add(result)
+        return node
+
+    def _stop(self, value: Value) -> Value:
+        if value not in self._stopped:
+            self._stopped[value] = self._add(stop_gradient, [value], {}, False).result
+        return self._stopped[value]
+
+    def with_history_of(self, old: Value, new: Value) -> Value:
+        """`new`, which an untaped write puts in the place of `old`."""
+        if old not in self._active:
+            return new
+        return self._add(overwrite_untaped, [old, new], {}, True).result
+
+    def before_flag_change(self, tensor: Tensor, requires_grad: bool) -> Tensor:
+        """The tensor whose `requires_grad` is to change for `tensor`."""
+        local = current(tensor)
+        entry = self.input_of.get(local.storage)  # type: ignore[arg-type]
+        if requires_grad and entry and entry.stand_in is local and entry.boundary is None:
+            # What has been computed from the input so far stays outside its gradient.
+            earlier = list(self.graph.nodes)
+            stopped = self._stop(entry.value)
+            for node in earlier:
+                node.operands = tuple(stopped if x is entry.value else x for x in node.operands)
+            self.graph.nodes = [*self.graph.nodes[len(earlier) :], *earlier]
+            self._make_differentiable(entry)
+        return local
+
+    def comes_from_outside(self, tensor: Tensor) -> bool:
+        local = self.localize(tensor)
+        entry = self.input_of.get(local.storage)  # type: ignore[arg-type]
+        return entry is not None and entry.stand_in is local
+
+    def has_written(self, tensor: Tensor) -> bool:
+        """Whether the elements of an eager tensor are out of date inside this trace."""
+        return any(
+            entry.is_written and entry.captured.own_storage() is tensor.storage
+            for entry in self._captured.values()
+            if entry.captured is not None
+        ) or (self.parent is not None and self.parent.has_written(tensor))
+
+    def try_interrupt(self, reason: str) -> bool:
+        """Give every traced tensor its elements, if this recorder can. Says whether it did."""
+        return False
+
+    def interrupt(self, reason: str) -> None:
+        if not self.try_interrupt(reason):
+            raise TraceError(
+                f"The function cannot be one graph, because {reason}. Use full_graph=False, or "
+                "express the choice with paddle.where, paddle.static.nn.cond or while_loop."
+            )
+
+    def interrupts_for_write(self, target: Tensor) -> bool:
+        """Whether the recorder has interrupted itself, and the write must be done eagerly."""
+        return False
+
+    def interrupts_for_gradients(self, targets: Sequence[Tensor]) -> bool:
+        """Likewise for a backward pass towards `targets`."""
+        return False
+
+    def region(self, function: Callable[..., Sequence[Tensor]], types: list[TensorType]) -> Graph:
+        """The graph of a function that uses no tensors but its arguments."""
+        inner = Recorder()
+        with state.using(trace=inner, grad_enabled=False, origin=""):
+            results = function(*(inner.add_input(type, False) for type in types))
+            graph = inner.finish(results)
+        assert len(graph.inputs) == len(types)
+        return graph
+
+    def finish(self, results: Sequence[Tensor]) -> Graph:
+        """The graph of `results`. The recorder's tensors are of no use after this."""
+        outputs = [self.localize(result).refresh().value for result in results]
+        for value in self.graph.inputs + [r for node in self.graph.nodes for r in node.results]:
+            value.trace = None
+        return subgraph(self.graph, self.graph.inputs, outputs)
