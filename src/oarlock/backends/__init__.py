@@ -1,0 +1,1 @@
+"""Back ends, which turn loop nests into code for a device."""

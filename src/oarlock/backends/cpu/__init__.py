@@ -1,0 +1,1 @@
+"""The CPU back end: schedules, vector code through LLVM, and a thread pool."""

@@ -1,0 +1,341 @@
+"""Turns a routine into LLVM IR with explicit vectors.
+
+The function is `i64 run(i64* arguments, i64 begin, i64 end, i8* scratch)`. Its arguments are the
+buffers' addresses, the offsets of the scratch buffers, and the sizes. It returns a `Fault`, or 0.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from oarlock.backends.cpu import vector_math
+from oarlock.backends.cpu.instructions import Function, Register, literal, type_name, type_suffix
+from oarlock.backends.cpu.target import Target
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Dim
+from oarlock.base.dtypes import DType
+from oarlock.loops import statements
+from oarlock.loops.expressions import ALWAYS, NO_SHIFT, Expr
+from oarlock.loops.statements import Accumulator, Buffer, For, Routine, Statement
+
+_INDEX = dtypes.int64
+
+
+def emit_routine(routine: Routine, target: Target) -> str:
+    scratch = [buffer for buffer, _ in routine.scratch]
+    sizes = [*routine.sizes, "begin", "end"]
+    emitter = _Emitter(target, sizes)
+    emitter.block(routine.body)
+    function = emitter.finish()
+
+    unpack, passed = [], []
+    for number, name in enumerate([b.name for b in routine.buffers + scratch] + routine.sizes):
+        unpack.append(f"  %at.{name} = getelementptr i64, ptr %arguments, i64 {number}")
+        if number < len(routine.buffers):
+            unpack.append(f"  %{name} = load ptr, ptr %at.{name}")
+        elif name in sizes:
+            unpack.append(f"  %{name} = load i64, ptr %at.{name}")
+        else:
+            unpack.append(f"  %offset.{name} = load i64, ptr %at.{name}")
+            unpack.append(f"  %{name} = getelementptr i8, ptr %scratch, i64 %offset.{name}")
+    passed = [f"ptr noalias %{b.name}" for b in routine.buffers + scratch]
+    parameters = ", ".join(passed + [f"i64 %{name}" for name in sizes])
+    return "\n".join(
+        [
+            f"define internal i64 @body({parameters}) #0 {{",
+            "start:",
+            *function.slots,
+            *function.lines,
+            "}",
+            "define i64 @run(ptr %arguments, i64 %begin, i64 %end, ptr %scratch) #0 {",
+            *unpack,
+            f"  %fault = call i64 @body({parameters})",
+            "  ret i64 %fault",
+            "}",
+            *function.declarations,
+            "@nothing = internal constant i64 0",
+            'attributes #0 = { nounwind noinline "no-builtins" "min-legal-vector-width"="512" }',
+        ]
+    )
+
+
+class _Vector(NamedTuple):
+    """The vector loop being written. Its variable's register holds the first lane's value."""
+
+    variable: str = ""
+    lanes: int = 1
+    #: Which lanes are inside the loop's range, if not all.
+    mask: Register | None = None
+
+
+class _Emitter:
+    def __init__(self, target: Target, sizes: list[str]) -> None:
+        self._target = target
+        self._out = Function()
+        self._vector = _Vector()
+        #: The register of each variable, index and expression that the present block can use.
+        self._known: ChainMap[Any, Register] = ChainMap(
+            {n: Register(f"%{n}", _INDEX) for n in sizes}
+        )
+        self._slots: dict[Accumulator, str] = {}
+        self._has_streamed = False
+        self._fault = self._out.new_slot(_INDEX, 1)
+        self._out.emit(f"store i64 0, ptr {self._fault}")
+
+    def finish(self) -> Function:
+        if self._has_streamed:
+            self._out.call("void", "llvm.x86.sse.sfence")
+        self._out.emit(f"ret i64 {self._out.assign(f'load i64, ptr {self._fault}')}")
+        return self._out
+
+    @contextmanager
+    def _scope(self, vector: _Vector | None = None, **variables: Register) -> Iterator[None]:
+        before = self._known, self._vector
+        self._known, self._vector = self._known.new_child(variables), vector or self._vector
+        yield
+        self._known, self._vector = before
+
+    def block(self, body: list[Statement]) -> None:
+        for statement in body:
+            match statement:
+                case For():
+                    self._loop(statement)
+                case statements.Bind(variable, position):
+                    self._known[variable] = self._index(position)
+                case statements.Let(value):
+                    self._value(value)
+                case statements.Store(buffer, position, value, streaming):
+                    self._store(buffer, position, self._value(value), streaming)
+                case statements.Reset(total):
+                    empty = literal(statements.identity(total.reducer, total.dtype), total.dtype)
+                    self._assign(total, self._out.widen(empty, total.lanes))
+                case statements.Accumulate(total, value):
+                    self._accumulate(total, value)
+                case statements.Prefetch(buffer, position):
+                    self._prefetch(buffer, position)
+
+    def _loop(self, loop: For) -> None:
+        out, lanes = self._out, loop.lanes
+        start, stop = self._index(loop.start), self._index(loop.stop)
+        if lanes == 1:
+            with out.loop(start, stop, 1) as counter, self._scope(None, **{loop.variable: counter}):
+                self.block(loop.body)
+            return
+        length = loop.stop - loop.start
+        head: Dim = 0 if loop.phase is None else -(loop.phase + loop.start)
+        head = (
+            dims.minimum(head - dims.floor_divide(head, lanes) * lanes, length) if head != 0 else 0
+        )
+        whole = dims.floor_divide(length - head, lanes) * lanes
+        first, last = self._index(loop.start + head), self._index(loop.start + head + whole)
+        if whole != 0:
+            with (
+                out.loop(first, last, lanes) as counter,
+                self._scope(_Vector(loop.variable, lanes), **{loop.variable: counter}),
+            ):
+                self.block(loop.body)
+        if head != 0:
+            with out.loop(literal(0, _INDEX), literal(2, _INDEX), 1) as side:
+                is_head = out.compare("eq", side, literal(0, _INDEX))
+                ends = out.select(is_head, start, last), out.select(is_head, first, stop)
+                self._partial_vector(loop, *ends)
+        elif whole != length:
+            self._partial_vector(loop, last, stop)
+
+    def _partial_vector(self, loop: For, start: Register, stop: Register) -> None:
+        out = self._out
+        with out.only_if(out.compare("lt", start, stop)):
+            count = out.convert(out.arithmetic("sub", stop, start), dtypes.int32)
+            mask = out.compare("lt", _lane_numbers(loop.lanes, dtypes.int32), count)
+            with self._scope(_Vector(loop.variable, loop.lanes, mask), **{loop.variable: start}):
+                self.block(loop.body)
+
+    def _index(self, position: Dim, every_lane: bool = False) -> Register:
+        """The value of `position` in the first lane, or in every lane."""
+        if isinstance(position, int):
+            return literal(position, _INDEX)
+        every_lane = every_lane and self._vector.variable in position.names
+        key = (position, every_lane)
+        if key not in self._known:
+            total = None
+            for monomial, factor in reversed(position.terms):
+                term = literal(factor, _INDEX)
+                for atom in monomial:
+                    term = self._combine("mul", term, self._atom(atom, every_lane))
+                total = term if total is None else self._combine("add", total, term)
+            assert total is not None
+            self._known[key] = total
+        return self._known[key]
+
+    def _combine(self, op: str, a: Register, b: Register) -> Register:
+        return b if (op, a.text) == ("mul", "1") else self._out.arithmetic(op, a, b)
+
+    def _atom(self, atom: dims.Atom, every_lane: bool) -> Register:
+        out = self._out
+        if atom.kind == "symbol":
+            if every_lane and atom.text == self._vector.variable:
+                numbers = _lane_numbers(self._vector.lanes, _INDEX)
+                return out.arithmetic("add", self._known[atom.text], numbers)
+            return self._known[atom.text]
+        a, b = (self._index(operand, every_lane) for operand in atom.operands)
+        if atom.kind == "min":
+            return out.arithmetic("min", a, b)
+        divisor = atom.operands[1]
+        if isinstance(divisor, int) and divisor.bit_count() == 1:
+            return out.arithmetic("shr", a, literal(divisor.bit_length() - 1, _INDEX))
+        b = out.arithmetic("max", b, literal(1, _INDEX))
+        # Flipping the bits of a negative number before and after dividing rounds down.
+        sign = out.arithmetic("shr", a, literal(63, _INDEX)) if atom.signed else literal(0, _INDEX)
+        unsigned = [x._replace(dtype=dtypes.uint64) for x in (out.arithmetic("xor", a, sign), b)]
+        return out.arithmetic("xor", out.arithmetic("div", *unsigned)._replace(dtype=_INDEX), sign)
+
+    def _value(self, expr: Expr) -> Register:
+        # Arguments are evaluated from an explicit stack, as expressions can be deep.
+        stack = [expr]
+        while stack:
+            top = stack[-1]
+            if top in self._known:
+                stack.pop()
+                continue
+            needed = top.args[::2] if top.op == "rarely" else top.args
+            waiting = [arg for arg in needed if arg not in self._known]
+            if waiting:
+                stack += reversed(waiting)
+            else:
+                self._known[top] = self._compute(top, [self._known[arg] for arg in needed])
+        return self._known[expr]
+
+    def _compute(self, expr: Expr, args: list[Register]) -> Register:
+        out = self._out
+        if simpler := vector_math.expand(expr, self._target.converts_float16):
+            return self._value(simpler)
+        match expr.op:
+            case "constant":
+                return literal(expr.source, expr.dtype)
+            case "index":
+                return self._index(expr.position, every_lane=True)
+            case "load":
+                return self._load(expr, *args)
+            case "accumulator":
+                return self._read(expr.source)
+            case "fold":
+                return out.fold(expr.source.reducer, self._read(expr.source))
+            case "eq" | "ne" | "lt" | "le":
+                return out.compare(expr.op, *args)
+            case "select":
+                return out.select(*args)
+            case "cast" | "to_integer":
+                return out.convert(args[0], expr.dtype)
+            case "bitcast":
+                to = type_name(expr.dtype, args[0].lanes)
+                return out.value(f"bitcast {args[0]} to {to}", expr.dtype, args[0].lanes)
+            case "library":
+                return out.each_lane(expr.source, args)
+            case "rarely":
+                return self._rarely(expr.args[1], *args)
+            case "checked":
+                failed = self._active(out.arithmetic("xor", args[1], literal(True, dtypes.bool_)))
+                with out.only_if(out.any_lane(failed), unlikely=True):
+                    out.emit(f"store i64 {int(expr.source)}, ptr {self._fault}")
+                return args[0]
+        return out.arithmetic(expr.op, *args)
+
+    def _active(self, condition: Register) -> Register:
+        mask = self._vector.mask
+        return condition if mask is None else self._out.arithmetic("and", condition, mask)
+
+    def _rarely(self, slow: Expr, condition: Register, usual: Register) -> Register:
+        out = self._out
+        needed = out.any_lane(self._active(condition))
+        before = out.block
+        with out.only_if(needed, unlikely=True), self._scope():
+            mended, inside = out.select(condition, self._value(slow), usual), out.block
+        choices = f"[{usual.text}, %{before}], [{mended.text}, %{inside}]"
+        return out.value(f"phi {type_name(usual.dtype, usual.lanes)} {choices}", *usual[1:])
+
+    def _address(self, buffer: Buffer, offset: Register) -> str:
+        element = type_name(_in_memory(buffer.dtype))
+        pointer = "ptr" if offset.lanes == 1 else f"<{offset.lanes} x ptr>"
+        address = self._out.assign(f"getelementptr {element}, ptr %{buffer.name}, {offset}")
+        return f"{pointer} {address}"
+
+    def _load(self, load: Expr, when: Register, shift: Register) -> Register:
+        out, dtype, lanes = self._out, _in_memory(load.dtype), self._vector.lanes
+        stride = dims.stride_of(load.position, self._vector.variable)
+        is_uniform = stride == 0 and shift.lanes == when.lanes == 1
+        is_contiguous = stride == 1 and shift.lanes == 1
+        offset = self._index(load.position, every_lane=not is_contiguous)
+        if load.args[1] is not NO_SHIFT:
+            offset = out.arithmetic("add", offset, shift)
+        if not (is_uniform or is_contiguous):
+            offset = out.widen(offset, lanes)
+        address = self._address(load.source, offset)
+        is_guarded = load.args[0] is not ALWAYS
+        if is_uniform:
+            if is_guarded:
+                address = f"ptr {out.assign(f'select {when}, {address}, ptr @nothing')}"
+            result = out.value(f"load {type_name(dtype)}, {address}", dtype)
+        elif is_contiguous and not is_guarded and self._vector.mask is None:
+            text = f"load {type_name(dtype, lanes)}, {address}, align {dtype.itemsize}"
+            result = out.value(text, dtype, lanes)
+        else:
+            kind = "load.{}.p0" if is_contiguous else f"gather.{{}}.v{lanes}p0"
+            mask, zeros = (out.widen(x, lanes) for x in (self._active(when), literal(0, dtype)))
+            name = "llvm.masked." + kind.format(type_suffix(dtype, lanes))
+            text = out.call(type_name(dtype, lanes), name, address, "i32 1", mask, zeros)
+            result = Register(text, dtype, lanes)
+        return result if dtype == load.dtype else out.compare("ne", result, literal(0, dtype))
+
+    def _store(self, buffer: Buffer, position: Dim, value: Register, streaming: bool) -> None:
+        out, (variable, lanes, mask) = self._out, self._vector
+        assert lanes == 1 or dims.stride_of(position, variable) == 1
+        dtype = _in_memory(buffer.dtype)
+        value = out.widen(value if dtype == value.dtype else out.convert(value, dtype), lanes)
+        address = self._address(buffer, self._index(position))
+        if mask is not None:
+            name = f"llvm.masked.store.{type_suffix(dtype, lanes)}.p0"
+            out.call("void", name, value, address, "i32 1", mask)
+        elif streaming:
+            self._has_streamed = True
+            alignment = min(64, lanes * dtype.itemsize)
+            out.emit(f"store {value}, {address}, align {alignment}, !nontemporal !{{i32 1}}")
+        else:
+            out.emit(f"store {value}, {address}, align {dtype.itemsize}")
+
+    def _prefetch(self, buffer: Buffer, position: Dim) -> None:
+        if self._vector.mask is None:
+            for line in range(0, self._vector.lanes, 64 // buffer.dtype.itemsize):
+                address = self._address(buffer, self._index(position + line))
+                self._out.call("void", "llvm.prefetch.p0", address, "i32 0", "i32 3", "i32 1")
+
+    def _read(self, total: Accumulator) -> Register:
+        text = f"load {type_name(total.dtype, total.lanes)}, ptr {self._slots[total]}"
+        return self._out.value(text, total.dtype, total.lanes)
+
+    def _assign(self, total: Accumulator, value: Register) -> None:
+        if total not in self._slots:
+            self._slots[total] = self._out.new_slot(total.dtype, total.lanes)
+        self._out.emit(f"store {value}, ptr {self._slots[total]}")
+
+    def _accumulate(self, total: Accumulator, term: Expr) -> None:
+        out = self._out
+        if total.reducer == "add" and term.op == "mul" and term.dtype in dtypes.FLOATS:
+            op, terms = "fma", [self._value(factor) for factor in term.args]
+        else:
+            op, terms = total.reducer, [self._value(term)]
+        before = self._read(total)
+        after = out.arithmetic(op, *terms, before)
+        mask = self._vector.mask
+        self._assign(total, after if mask is None else out.select(mask, after, before))
+
+
+def _in_memory(dtype: DType) -> DType:
+    return dtypes.uint8 if dtype == dtypes.bool_ else dtype
+
+
+def _lane_numbers(lanes: int, dtype: DType) -> Register:
+    numbers = ", ".join(f"{type_name(dtype)} {lane}" for lane in range(lanes))
+    return Register(f"<{numbers}>", dtype, lanes)

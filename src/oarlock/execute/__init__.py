@@ -1,0 +1,1 @@
+"""Running graphs: plans, compiled functions, and the two ways to capture a function."""

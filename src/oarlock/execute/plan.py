@@ -1,0 +1,155 @@
+"""A graph made ready to run on arrays: native segments, and host steps between them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from oarlock.backends.cpu import jit
+from oarlock.backends.cpu.segment import Segment
+from oarlock.backends.cpu.target import Target
+from oarlock.base import dims, settings
+from oarlock.base.dtypes import Array
+from oarlock.base.errors import OarlockError
+from oarlock.compiler.fusion import HostStep, Kernel, fuse
+from oarlock.compiler.inline import attributed
+from oarlock.compiler.options import Options
+from oarlock.compiler.patterns import Hints
+from oarlock.compiler.pipeline import optimize
+from oarlock.composites.composite import Composite
+from oarlock.ir.graph import Graph, Node, Value, with_sizes
+from oarlock.primitives.conversion import copy
+from oarlock.runtime import buffers
+
+Sizes = dict[str, int]
+
+
+class _Step(NamedTuple):
+    run: Callable[[list[Array], Sizes], Sequence[Array]]
+    operands: list[int]
+    results: list[int]
+    #: The slots that nothing needs after this step.
+    released: list[int]
+
+
+class Plan:
+    def __init__(
+        self, graph: Graph, options: Options, hint: Hints, target: Target | None = None
+    ) -> None:
+        if settings.debugging("numpy"):
+            options = replace(options, native=False)
+        self.hint = hint
+        self.stages = optimize(graph, options, hint)
+        *_, graph = self.stages.values()
+        if settings.debugging("unshared"):
+            graph = _with_distinct_outputs(graph)
+        self.program = fuse(graph, options, hint)
+        self.calls: list[Segment | HostCall] = []
+
+        runs = [
+            list(steps)
+            for _, steps in itertools.groupby(
+                self.program.steps, lambda s: isinstance(s, Kernel) or s
+            )
+        ]
+        needed = set(graph.outputs)
+        for steps in reversed(runs):
+            if isinstance(steps[0], HostStep):
+                self.calls.append(HostCall(steps[0].node, options, hint, target))
+            else:
+                kernels = [step for step in steps if isinstance(step, Kernel)]
+                self.calls.append(Segment(kernels, needed, target or jit.host_target(), hint))
+            needed.update(self.calls[-1].inputs)
+        self.calls.reverse()
+        self._assign_slots(graph)
+
+    def _assign_slots(self, graph: Graph) -> None:
+        values = [*graph.inputs, *(value for call in self.calls for value in call.outputs)]
+        slots = {value: slot for slot, value in enumerate(values)}
+        self._spare = [None] * (len(values) - len(graph.inputs))
+        self._outputs = [slots[value] for value in graph.outputs]
+        self._steps: list[_Step] = []
+        alive = set(self._outputs)
+        for call in reversed(self.calls):
+            operands, results = ([slots[v] for v in side] for side in (call.inputs, call.outputs))
+            self._steps.append(_Step(call, operands, results, list({*operands, *results} - alive)))
+            alive.update(operands)
+        self._steps.reverse()
+
+        hosted = {
+            v: call.node for call in self.calls if isinstance(call, HostCall) for v in call.outputs
+        }
+        self._maybe_strided = list({slots[value] for value in graph.outputs if value in hosted})
+        owners = []
+        for value in graph.outputs:
+            while value in hosted and hosted[value].op.is_view:
+                value = hosted[value].operands[0]
+            owners.append(slots[value])
+        #: For each output, a number that it has in common with those that may share its memory.
+        #: A number below that of the inputs is the input whose memory it may share.
+        self.memory_owners = owners
+
+    def __call__(self, arrays: Sequence[Array], sizes: Sizes) -> list[Array]:
+        """The outputs, contiguous. Sizes that depend on data are added to `sizes`."""
+        slots: list[Array] = [*arrays, *self._spare]  # type: ignore[list-item]
+        for run, operands, results, released in self._steps:
+            for slot, array in zip(results, run([slots[n] for n in operands], sizes), strict=True):
+                slots[slot] = array
+            for slot in released:
+                slots[slot] = None  # type: ignore[call-overload]
+        for slot in self._maybe_strided:
+            if not (slots[slot].flags.c_contiguous and slots[slot].flags.writeable):
+                slots[slot] = buffers.copy_of(slots[slot])
+        return [slots[slot] for slot in self._outputs]
+
+
+class HostCall:
+    """Runs one node by its NumPy rule. Its regions are plans of their own."""
+
+    def __init__(self, node: Node, options: Options, hint: Hints, target: Target | None) -> None:
+        self.node = node
+        self.inputs: Sequence[Value] = node.operands
+        self.outputs: Sequence[Value] = node.results
+        regions = {name: part for name, part in node.params.items() if isinstance(part, Graph)}
+        self._params = {name: part for name, part in node.params.items() if name not in regions}
+        self._is_dynamic = _mentions_sizes(tuple(self._params.values()))
+        if isinstance(node.op, Composite):
+            regions = {"body": attributed(regions["body"], node.origin or node.op.name)}
+            options = replace(options, inline=True, inline_dynamic=True)
+        self.regions = {name: Plan(part, options, hint, target) for name, part in regions.items()}
+
+    def __call__(self, arrays: list[Array], sizes: Sizes) -> Sequence[Array]:
+        node = self.node
+        params = with_sizes(self._params, sizes) if self._is_dynamic else self._params
+        if self.regions:
+            plans = {
+                name: functools.partial(plan, sizes=sizes) for name, plan in self.regions.items()
+            }
+            # A region may hand back one of its operands, or one array twice.
+            return [buffers.copy_of(array) for array in node.op.run(arrays, params | plans)]
+        try:
+            results: Sequence[Array] = node.op.run(arrays, params)
+        except OarlockError as error:
+            error.op = node.origin
+            raise
+        if node.defined_size:
+            sizes[node.defined_size] = len(results[0])
+        return results
+
+
+def _mentions_sizes(item: object) -> bool:
+    return (
+        any(map(_mentions_sizes, item)) if isinstance(item, tuple) else type(item) is dims.Symbolic
+    )
+
+
+def _with_distinct_outputs(graph: Graph) -> Graph:
+    """`graph` with a copy for each output that would share another's memory."""
+    distinct = Graph(graph.inputs, list(graph.nodes))
+    for value in graph.outputs:
+        is_taken = value in distinct.outputs or value in graph.inputs
+        distinct.outputs.append(distinct.add(copy, [value], {}, "").result if is_taken else value)
+    return distinct

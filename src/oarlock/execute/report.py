@@ -1,0 +1,191 @@
+"""What the compiler did for a call, as data and as text."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from oarlock.backends.cpu import jit
+from oarlock.backends.cpu.emitter import emit_routine
+from oarlock.backends.cpu.segment import schedule
+from oarlock.base import dims
+from oarlock.compiler.fusion import HostStep, Kernel
+from oarlock.compiler.tasks import Task
+from oarlock.execute.executable import Executable
+from oarlock.execute.plan import HostCall, Plan
+from oarlock.ir.graph import Node
+from oarlock.ir.printer import show_graph
+from oarlock.loops.printer import show_routine
+
+STAGES = ("given", "inline", "simplify", "one_pass_moments", "loops", "llvm", "assembly")
+
+
+class _Watching(threading.local):
+    report: Report | None = None
+
+
+_watching = _Watching()
+
+
+@dataclass(frozen=True)
+class KernelReport:
+    #: The public ops that the kernel does the work of, in order and without repeats.
+    ops: tuple[str, ...]
+    #: Its iteration space, and the numbers of tensors that it reads and writes.
+    loops: str
+    reads: int
+    writes: int
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why `subject` is not in a kernel, or why the two parts of it are not in the same one."""
+
+    subject: str
+    reason: str
+
+
+class GraphReport:
+    """One compiled graph. Kernels in loops, branches and whole composites count as its own."""
+
+    def __init__(self, title: str, plan: Plan) -> None:
+        self.title = title
+        self._plans = list(_with_regions(plan))
+        steps = [step for inner in self._plans for step in inner.program.steps]
+        self.kernels = [_describe(step) for step in steps if isinstance(step, Kernel)]
+        self.host_ops = [
+            Reason(_name(step.node), step.reason)
+            for step in steps
+            if isinstance(step, HostStep) and step.reason
+        ]
+        refusals = (pair for inner in self._plans for pair in inner.program.refusals.items())
+        self.refusals = list(
+            {Reason(f"{_title(a)} with {_title(b)}", why): None for (a, b), why in refusals}
+        )
+
+    @property
+    def native_calls(self) -> int:
+        """How many times this graph's native code has been entered, over all calls so far."""
+        calls = (call for plan in self._plans for call in plan.calls)
+        return sum(call.calls for call in calls if not isinstance(call, HostCall))
+
+    def stage(self, name: str) -> str:
+        """The graph after a pass, or its kernels as "loops", "llvm" or "assembly"."""
+        if name not in STAGES:
+            raise ValueError(f"There is no stage {name!r}. The stages are {', '.join(STAGES)}.")
+        if name in self._plans[0].stages:
+            return show_graph(self._plans[0].stages[name])
+        target, texts = jit.host_target(), []
+        for plan in self._plans:
+            for kernel in (step for step in plan.program.steps if isinstance(step, Kernel)):
+                for launch in schedule(kernel, target, plan.hint):
+                    if name == "loops":
+                        texts.append(show_routine(launch.routine))
+                    else:
+                        source = emit_routine(launch.routine, target)
+                        texts.append(source if name == "llvm" else jit.assembly(source, target))
+        return "\n\n".join(texts)
+
+    def __str__(self) -> str:
+        lines = [f"{self.title}: {_count(len(self.kernels), 'kernel')}"]
+        for number, kernel in enumerate(self.kernels, 1):
+            lines.append(f"  kernel {number}: {', '.join(kernel.ops)}")
+            lines.append(f"    over {kernel.loops}; reads {kernel.reads}, writes {kernel.writes}")
+        for item, times in Counter(self.host_ops).items():
+            lines.append(
+                f"  on NumPy: {item.subject}{f' x{times}' * (times > 1)}, as {item.reason}"
+            )
+        lines += [f"  not fused: {item.subject}, as {item.reason}" for item in self.refusals]
+        return "\n".join(lines)
+
+
+@dataclass
+class Report:
+    forward: list[GraphReport] = field(default_factory=list)
+    backward: list[GraphReport] = field(default_factory=list)
+    #: Why one graph had to end and the next begin.
+    breaks: list[str] = field(default_factory=list)
+    #: The stages that the text includes.
+    shown_stages: tuple[str, ...] = ()
+
+    @property
+    def kernels(self) -> list[KernelReport]:
+        """The kernels of the forward pass."""
+        return [kernel for graph in self.forward for kernel in graph.kernels]
+
+    def __str__(self) -> str:
+        parts = []
+        for graph in self.forward + self.backward:
+            parts.append(str(graph))
+            parts += [
+                f"--- {graph.title}, {name}\n{graph.stage(name)}" for name in self.shown_stages
+            ]
+        parts += [f"graph break: {reason}" for reason in self.breaks]
+        return "\n".join(parts) or "Nothing was compiled."
+
+    __repr__ = __str__
+
+
+@contextmanager
+def watching(report: Report) -> Iterator[None]:
+    """Have `report` take note of what this thread runs."""
+    before, _watching.report = _watching.report, report
+    try:
+        yield
+    finally:
+        _watching.report = before
+
+
+def note_call(executable: Executable) -> None:
+    if (report := _watching.report) is not None:
+        number = f" {len(report.forward) + 1}" * bool(report.forward)
+        report.forward.append(GraphReport(f"forward{number}", executable.forward))
+        if executable.taped_results:
+            seeded, needed = (
+                (True,) * len(executable.taped_results),
+                (True,) * len(executable.differentiated),
+            )
+            plan, _ = executable.backward_plan(seeded, needed)
+            report.backward.append(GraphReport(f"backward{number}", plan))
+
+
+def note_break(reason: str) -> None:
+    if _watching.report is not None:
+        _watching.report.breaks.append(reason)
+
+
+def _with_regions(plan: Plan) -> Iterator[Plan]:
+    yield plan
+    for call in plan.calls:
+        for region in call.regions.values() if isinstance(call, HostCall) else ():
+            yield from _with_regions(region)
+
+
+def _name(node: Node) -> str:
+    return node.origin or node.op.name
+
+
+def _title(task: Task) -> str:
+    return f"{_name(task.nodes[-1])} ({task.value.type})"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def _describe(kernel: Kernel) -> KernelReport:
+    tasks = [task for nest in kernel.nests for task in nest.tasks]
+    sources = {source for task in tasks for source in task.reads} - {task.value for task in tasks}
+    return KernelReport(
+        ops=_distinct(_name(node) for task in tasks for node in task.nodes),
+        loops=", then ".join(dims.show(nest.arrangement.axes) for nest in kernel.nests),
+        reads=len(sources),
+        writes=sum(len(nest.stored) for nest in kernel.nests),
+    )

@@ -1,0 +1,248 @@
+"""Capture as one graph: the function runs once for each kind of call, and never again.
+
+A first call is compiled for its exact sizes. A size or a float that then changes becomes unknown.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.base import dims, dtypes, settings
+from oarlock.base.dims import Symbolic
+from oarlock.base.guards import SizeGuards
+from oarlock.base.state import state
+from oarlock.compiler.options import Options
+from oarlock.core.tensor import Tensor, current
+from oarlock.core.traced_float import TracedFloat
+from oarlock.execute.executable import Executable, apply_effects, follow, set_flags
+from oarlock.execute.plan import Sizes
+from oarlock.execute.report import note_call
+from oarlock.ir.graph import TensorType
+from oarlock.trace.capture import capture
+from oarlock.trace.recorder import Recorder
+
+#: Maps tensors and floats to tensors and sizes, and to whatever describes the rest of its result.
+Function = Callable[[list[Any]], tuple[list[Any], Any]]
+#: An argument's number and an axis of it, or None for the value of a float.
+Place = tuple[int, int | None]
+
+#: The most versions of one function that are kept. The one used longest ago goes first.
+MAX_VERSIONS = 64
+_REMEMBERED_SHAPES = 256
+
+
+class WholeGraph:
+    """The compiled versions of one function."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._families: dict[Hashable, _Family] = {}
+        self._lock = threading.RLock()
+        self.trace_count = 0
+
+    def call(
+        self,
+        function: Function,
+        arguments: list[Any],
+        key: Hashable,
+        unknown: Collection[Place],
+        options: Options,
+    ) -> tuple[list[Any], Any]:
+        """`function(arguments)`. `key` holds all else that it depends on."""
+        kinds, shapes, seen = list[Any](), list[Any](), dict[int, int]()
+        for number, argument in enumerate(arguments):
+            if type(argument) is float:
+                kinds.append(None)
+                shapes.append(())
+                continue
+            array = current(argument).value
+            first = seen.setdefault(id(argument), number)
+            kinds.append(
+                (array.dtype, array.ndim, argument.requires_grad, first, array.flags.c_contiguous)
+            )
+            shapes.append(array.shape)
+        full_key = (key, options, state.grad_enabled, tuple(kinds))
+        with self._lock:
+            family = self._families.pop(full_key, None) or _Family(arguments, unknown)
+            self._families[full_key] = family
+            found = family.find(arguments, tuple(shapes))
+            if found is None:
+                self._explain_miss(family)
+                version = _Version(function, arguments, family.generalize(arguments), options)
+                self.trace_count += 1
+                family.versions.insert(0, version)
+                self._evict()
+                found = version, version.sizes_for(tuple(shapes))
+        version, sizes = found
+        assert sizes is not None
+        inputs = version.inputs_for(arguments)
+        if version.writes_to_alias(inputs):
+            warnings.warn(
+                f"{self._name} changes a tensor that shares memory with another that it uses, "
+                "so this call runs without compiling.",
+                stacklevel=4,
+            )
+            return function(arguments)
+        return version.run(inputs, dict(sizes))
+
+    def _evict(self) -> None:
+        while sum(len(family.versions) or 1 for family in self._families.values()) > MAX_VERSIONS:
+            key, oldest = next(iter(self._families.items()))
+            del oldest.versions[-1:]
+            if not oldest.versions:
+                del self._families[key]
+
+    def _explain_miss(self, family: _Family) -> None:
+        if self.trace_count and settings.debugging("recompiles"):
+            reason = "a dtype, rank, mode, flag or Python argument is new"
+            if family.versions:
+                reason = f"the last version needs {family.versions[0].describe()}"
+            print(f"Compiling {self._name} again: {reason}.", file=sys.stderr)
+
+
+def _facts(arguments: Sequence[Any]) -> dict[Place, Any]:
+    facts: dict[Place, Any] = {}
+    for number, argument in enumerate(arguments):
+        if type(argument) is float:
+            facts[number, None] = argument.hex()
+        else:
+            facts.update({(number, axis): size for axis, size in enumerate(argument.shape)})
+    return facts
+
+
+class _Family:
+    """The versions for calls that differ only in sizes and floats."""
+
+    def __init__(self, arguments: Sequence[Any], unknown: Collection[Place]) -> None:
+        self.versions: list[_Version] = []
+        self._first = _facts(arguments)
+        self._unknown = set(unknown)
+
+    def find(self, arguments: Sequence[Any], shapes: Any) -> tuple[_Version, Sizes | None] | None:
+        for version in self.versions:
+            sizes = version.sizes_for(shapes)
+            if sizes is not None and version.accepts(arguments):
+                return version, sizes
+        return None
+
+    def generalize(self, arguments: Sequence[Any]) -> set[Place]:
+        """The places that have ever differed from the first call."""
+        self._unknown.update(p for p, fact in _facts(arguments).items() if fact != self._first[p])
+        return self._unknown
+
+
+class _Version:
+    """One trace of the function, compiled, with the conditions under which it holds."""
+
+    def __init__(
+        self, function: Function, arguments: list[Any], unknown: set[Place], options: Options
+    ) -> None:
+        guards, recorder = SizeGuards(), Recorder()
+        #: The floats that the graph has built in, by their argument's number.
+        self._fixed: dict[int, str] = {}
+        #: The arguments that are inputs of the graph.
+        self._passed: list[int] = []
+        self._shapes: list[dims.Shape] = []
+        with state.using(trace=recorder, guards=guards):
+            outputs, self._rest = function(self._stand_ins(recorder, guards, arguments, unknown))
+            outputs = [float(x) if type(x) is TracedFloat else x for x in outputs]
+            self._made, _ = capture(recorder, [x for x in outputs if type(x) is Tensor])
+        self._outputs = [None if type(x) is Tensor else x for x in outputs]
+        self._captured = [(e.captured, e.required_grad) for e in recorder.inputs if e.captured]
+        self.executable = Executable(self._made, guards, options)
+        self._guards = list(guards.guards)
+        self._sizes: dict[Any, Sizes | None] = {}
+
+    def _stand_ins(
+        self, recorder: Recorder, guards: SizeGuards, arguments: list[Any], unknown: set[Place]
+    ) -> list[Any]:
+        stand_ins: list[Any] = []
+        seen: dict[int, int] = {}
+        for number, argument in enumerate(arguments):
+            if type(argument) is float:
+                self._shapes.append(())
+                stand_ins.append(self._float_stand_in(recorder, number, argument, unknown))
+            elif (first := seen.setdefault(id(argument), number)) != number:
+                self._shapes.append(self._shapes[first])
+                stand_ins.append(stand_ins[first])
+            else:
+                shape = tuple(
+                    guards.new_size(size) if (number, axis) in unknown else size
+                    for axis, size in enumerate(argument.shape)
+                )
+                self._shapes.append(shape)
+                self._passed.append(number)
+                type_ = TensorType(shape, argument.dtype)
+                stand_ins.append(recorder.add_input(type_, argument.requires_grad))
+                recorder.inputs[-1].is_contiguous = argument.value.flags.c_contiguous
+        return stand_ins
+
+    def _float_stand_in(
+        self, recorder: Recorder, number: int, value: float, unknown: set[Place]
+    ) -> Any:
+        def fix() -> None:
+            self._fixed[number] = value.hex()
+
+        if (number, None) not in unknown:
+            fix()
+            return value
+        self._passed.append(number)
+        return TracedFloat(recorder.add_input(TensorType((), dtypes.float64), False), value, fix)
+
+    def sizes_for(self, shapes: Any) -> Sizes | None:
+        """The values of the unknown sizes, if the version serves arguments of these shapes."""
+        if shapes not in self._sizes:
+            if len(self._sizes) >= _REMEMBERED_SHAPES:
+                self._sizes.clear()
+            pairs = [
+                p
+                for both in zip(self._shapes, shapes, strict=True)
+                for p in zip(*both, strict=True)
+            ]
+            sizes = {str(dim): size for dim, size in pairs if isinstance(dim, Symbolic)}
+            fits = all(dims.evaluate(dim, sizes) == size for dim, size in pairs)
+            self._sizes[shapes] = (
+                sizes if fits and all(g.holds(sizes) for g in self._guards) else None
+            )
+        return self._sizes[shapes]
+
+    def accepts(self, arguments: Sequence[Any]) -> bool:
+        return all(arguments[number].hex() == bits for number, bits in self._fixed.items()) and all(
+            tensor.refresh().requires_grad == required for tensor, required in self._captured
+        )
+
+    def describe(self) -> str:
+        floats = [f"argument {n} == {float.fromhex(bits)}" for n, bits in self._fixed.items()]
+        shapes = f"the shapes {', '.join(map(dims.show, self._shapes))}"
+        return " and ".join([shapes, *map(str, self._guards), *floats])
+
+    def inputs_for(self, arguments: Sequence[Any]) -> list[Tensor]:
+        given = [arguments[number] for number in self._passed]
+        inputs = [Tensor(np.array(x)) if type(x) is float else x for x in given]
+        return inputs + [tensor for tensor, _ in self._captured]
+
+    def writes_to_alias(self, inputs: list[Tensor]) -> bool:
+        """Whether the graph, which takes its inputs to be separate, would miss a write."""
+        if not self._made.writes:
+            return False
+        storages = [tensor.own_storage() for tensor in inputs]
+        return any(storages.count(storages[number]) > 1 for number, _ in self._made.writes)
+
+    def run(self, inputs: list[Tensor], sizes: Sizes) -> tuple[list[Any], Any]:
+        made = self._made
+        set_flags(made, inputs)
+        results = self.executable(inputs, sizes)
+        note_call(self.executable)
+        apply_effects(made, inputs, results)
+        tensors, recipes = inputs + results, iter(made.recipes)
+        outputs = [
+            follow(next(recipes), tensors, sizes) if x is None else dims.substitute(x, sizes)
+            for x in self._outputs
+        ]
+        return outputs, self._rest
