@@ -1,0 +1,78 @@
+"""`paddle.dtype`, and the default dtype."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oarlock.base import dtypes
+from oarlock.base.dtypes import DType
+
+
+class DataType(enum.Enum):
+    """The element type of a tensor."""
+
+    BOOL = 1
+    UINT8 = 2
+    INT8 = 3
+    INT16 = 5
+    INT32 = 7
+    INT64 = 9
+    FLOAT32 = 10
+    FLOAT64 = 11
+    COMPLEX64 = 12
+    COMPLEX128 = 13
+    FLOAT16 = 15
+    BFLOAT16 = 16
+
+    def __str__(self) -> str:
+        return f"paddle.{self.name.lower()}"
+
+
+DTypeLike: TypeAlias = DataType | str | np.dtype[Any] | type
+
+_TO_ENGINE: dict[Any, DType] = {kind: np.dtype(kind.name.lower()) for kind in DataType}
+_FROM_ENGINE = {engine: kind for kind, engine in _TO_ENGINE.items()}
+# Paddle carries bfloat16 through NumPy as uint16.
+_TO_ENGINE |= {engine: engine for engine in _FROM_ENGINE} | {dtypes.uint16: dtypes.bfloat16}
+
+_default = dtypes.float32
+
+
+def to_engine(kind: DTypeLike | None, otherwise: DType | None = None) -> DType:
+    """The engine's dtype for any way of naming one. None means `otherwise`, or the default."""
+    if kind is None:
+        return _default if otherwise is None else otherwise
+    try:
+        return _TO_ENGINE[kind if isinstance(kind, DataType) else np.dtype(kind)]
+    except (KeyError, TypeError):
+        names = ", ".join(known.name.lower() for known in DataType)
+        raise TypeError(f"The dtype must be one of {names}, but is {kind!r}.") from None
+
+
+def optional_dtype(kind: DTypeLike | None) -> DType | None:
+    return None if kind is None else to_engine(kind)
+
+
+def from_engine(dtype: DType) -> DataType:
+    return _FROM_ENGINE[dtype]
+
+
+def is_supported(dtype: DType) -> bool:
+    return dtype in _TO_ENGINE
+
+
+def set_default_dtype(d: DTypeLike) -> None:
+    """Set the float dtype that new tensors have unless they are given another."""
+    global _default
+    dtype = to_engine(d)
+    if dtype not in dtypes.FLOATS:
+        raise TypeError(f"The default dtype must be a real floating-point type, but is {dtype}.")
+    _default = dtype
+
+
+def get_default_dtype() -> str:
+    """The name of the default float dtype."""
+    return str(_default)

@@ -1,0 +1,60 @@
+"""Nested lists, tuples, dicts and dataclasses as a flat list of leaves and a structure."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+MAX_DEPTH = 100
+
+
+class Structure(NamedTuple):
+    """A container (`kind`, with `keys` and `children`), a leaf, or some other value as it is."""
+
+    kind: Any
+    keys: Any = None
+    children: tuple["Structure", ...] = ()
+
+
+LEAF = Structure("leaf")
+
+
+def flatten(tree: Any, is_leaf: Callable[[Any], bool]) -> tuple[list[Any], Structure]:
+    leaves: list[Any] = []
+
+    def visit(item: Any, depth: int) -> Structure:
+        if is_leaf(item):
+            leaves.append(item)
+            return LEAF
+        if depth > MAX_DEPTH:
+            raise ValueError(f"Containers are nested more than {MAX_DEPTH} deep, or in a cycle.")
+        keys: Any
+        if isinstance(item, list | tuple):
+            keys, children = None, item
+        elif isinstance(item, dict):
+            keys, children = tuple(item), [item[key] for key in item]
+        elif dataclasses.is_dataclass(item) and not isinstance(item, type):
+            keys = tuple(field.name for field in dataclasses.fields(item))
+            children = [getattr(item, name) for name in keys]
+        else:
+            return Structure("value", item)
+        return Structure(type(item), keys, tuple([visit(child, depth + 1) for child in children]))
+
+    return leaves, visit(tree, 0)
+
+
+def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
+    kind, keys, children = structure
+    if structure is LEAF:
+        return next(leaves)
+    if kind == "value":
+        return keys
+    items = [unflatten(child, leaves) for child in children]
+    if keys is None:
+        return kind(*items) if hasattr(kind, "_fields") else kind(items)
+    rebuilt = kind.__new__(kind)
+    for key, item in zip(keys, items, strict=True):
+        if isinstance(rebuilt, dict):
+            rebuilt[key] = item
+        else:
+            object.__setattr__(rebuilt, key, item)
+    return rebuilt

@@ -1,0 +1,71 @@
+"""Axes, shapes and numbers, from the many forms in which users give them."""
+
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oarlock.base.dims import Dim, Shape, Symbolic
+from oarlock.base.errors import ArgumentError, BadIndexError, PromotionError
+from oarlock.core.tensor import Tensor, read
+
+#: Both also take tensors, and lists with tensors in them.
+ShapeLike: TypeAlias = Any
+Axes: TypeAlias = Any
+
+_NEEDED = "a tensor's value is used as a size, an axis or a number"
+
+
+def to_number(value: Any) -> Any:
+    """A Python number, read from a one-element tensor if need be."""
+    if type(value) is not Tensor:
+        return value
+    array = read(value, _NEEDED)
+    if array.size != 1:
+        raise ArgumentError(f"a single number is needed, but got a {value.type} tensor.")
+    return array.item()
+
+
+def to_dim(value: Any) -> Dim:
+    if isinstance(value, Symbolic):
+        return value
+    try:
+        return operator.index(to_number(value))
+    except TypeError:
+        raise PromotionError(f"an integer is needed, but got {to_number(value)!r}.") from None
+
+
+def to_dims(values: Any) -> Shape:
+    """One integer or several, as a tuple."""
+    if type(values) is Tensor:
+        values = read(values, _NEEDED)
+    if isinstance(values, np.ndarray):
+        values = values.tolist()
+    return tuple(map(to_dim, values if isinstance(values, list | tuple | range) else [values]))
+
+
+def to_axis(axis: Any, rank: int) -> int:
+    """An axis counted from the front. A 0-d tensor is taken to have one."""
+    axis, count = int(to_dim(axis)), max(rank, 1)
+    if not -count <= axis < count:
+        raise BadIndexError(
+            f"the axis must be from {-count} to {count - 1}, but is {axis} (the rank is {rank})."
+        )
+    return axis % count
+
+
+def to_axes(axes: Any, rank: int) -> tuple[int, ...]:
+    """The axes to reduce, in order. None and an empty list mean all."""
+    given = [] if axes is None else [to_axis(axis, rank) for axis in to_dims(axes)]
+    if len(set(given)) < len(given):
+        raise ArgumentError(f"an axis must not be named twice, but the axes are {given}.")
+    return tuple(axis for axis in range(rank) if not given or axis in given)
+
+
+def to_tensors(values: Any) -> list[Tensor]:
+    """A list of one or more tensors."""
+    if not isinstance(values, list | tuple) or not all(type(value) is Tensor for value in values):
+        raise ArgumentError("a list of Tensors is needed, but got something else.")
+    if not values:
+        raise ArgumentError("at least one Tensor is needed, but the list is empty.")
+    return list(values)

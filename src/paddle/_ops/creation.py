@@ -1,0 +1,158 @@
+"""Ops that make tensors: from data, from a shape, and at random."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Symbolic
+from oarlock.base.dtypes import Array, DType
+from oarlock.base.errors import ArgumentError, PromotionError
+from oarlock.base.state import state
+from oarlock.composites import random
+from oarlock.core.tensor import Tensor
+from oarlock.core.traced_float import TracedFloat
+from oarlock.primitives import sources
+from oarlock.primitives.conversion import cast, cast_p, copy, stop_gradient
+from oarlock.primitives.elementwise import lift, require_dtype
+from oarlock.primitives.movement import concat, reshape
+from oarlock.runtime import buffers
+from paddle._core import dtype as public
+from paddle._core.handle import Handle
+from paddle._ops.arguments import to_dim, to_dims, to_number
+from paddle._ops.table import op
+
+generator = random.Generator()
+
+_TRACED = (Handle, Tensor, Symbolic, TracedFloat)
+
+
+def from_data(data: Any, dtype: DType | None = None) -> Tensor:
+    """A new tensor with no history, from a tensor, an array, a number or nested lists of them."""
+    if isinstance(data, Handle):
+        data = data._impl
+    if type(data) is Tensor:
+        return cast_p(stop_gradient(data), dtype=dtype or data.dtype)
+    if type(data) in (Symbolic, TracedFloat):
+        natural = dtypes.int64 if type(data) is Symbolic else public.to_engine(None)
+        return copy(lift(data, (), dtype or natural))
+    if isinstance(data, list | tuple) and state.trace is not None and _holds_traced(data):
+        parts = [from_data(part, dtype) for part in data]
+        common = np.result_type(*(part.dtype for part in parts))
+        return concat([reshape(cast(part, common), (1, *part.shape)) for part in parts], 0)
+    array = _to_array(data)
+    if dtype is not None and dtype != array.dtype:
+        tensor = Tensor(dtypes.convert(array, dtype))
+    elif isinstance(data, np.ndarray | np.generic) or array.dtype not in dtypes.INEXACT or dtype:
+        tensor = Tensor(buffers.copy_of(array))
+    else:
+        tensor = Tensor(dtypes.convert(array, _default_for(array.dtype)))
+    if not public.is_supported(tensor.dtype):
+        raise ArgumentError(f"tensors cannot hold {tensor.dtype}. Give another dtype.")
+    # A traced function makes the tensor anew on every call, and may write to it.
+    return tensor if state.trace is None else copy(tensor)
+
+
+def _holds_traced(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return any(map(_holds_traced, data))
+    return type(data) in _TRACED or isinstance(data, Handle)
+
+
+def _to_array(data: Any) -> Array:
+    if not isinstance(data, np.ndarray | np.generic | list | tuple | int | float | complex):
+        raise PromotionError(
+            f"the data must be a number, list, array or Tensor, but is {type(data).__name__}."
+        )
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ArgumentError(
+            "the nested lists must all have the same length at each depth."
+        ) from None
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype not in dtypes.ALL:
+        raise ArgumentError(f"the data must be numbers of at most 64 bits, but is {array.dtype}.")
+    return array.view(dtypes.bfloat16) if array.dtype == dtypes.uint16 else array
+
+
+def _default_for(dtype: DType) -> DType:
+    default = public.to_engine(None)
+    if dtype in dtypes.COMPLEX:
+        return dtypes.complex128 if default == dtypes.float64 else dtypes.complex64
+    return default
+
+
+@op("to_tensor", tensors=0)
+def to_tensor(holder: Any, dtype: DType | None) -> Tensor:
+    """The data comes inside a dict, so that the table leaves its types alone."""
+    return from_data(holder["data"], dtype)
+
+
+@op("full", tensors=0)
+def full(shape: Any, value: Any, dtype: DType) -> Tensor:
+    if type(value) is Tensor:
+        value = cast(reshape(stop_gradient(value), ()), dtype)
+    elif isinstance(value, str):
+        value = int(value) if value.lstrip("+-").isdecimal() else float(value)
+    elif not isinstance(value, int | float | complex | Symbolic):
+        raise PromotionError(f"the value must be a number, but is {type(value).__name__}.")
+    return copy(lift(value, to_dims(shape), dtype))
+
+
+@op("arange", tensors=0)
+def arange(start: Any, end: Any, step: Any, dtype: DType | None) -> Tensor:
+    start, end, step = map(to_number, (start, end, step))
+    if step == 0:
+        raise ArgumentError("the step must not be zero.")
+    if any(isinstance(number, float) for number in (start, end, step)):
+        if not math.isfinite(span := (end - start) / step):
+            raise ArgumentError(f"the range must be finite, but is {start} to {end} by {step}.")
+        positions = cast(sources.iota(max(0, math.ceil(span))), dtypes.float64)
+        return cast_p(positions * step + start, dtype=dtype or public.to_engine(None))
+    count = dims.ceil_divide(end - start if step > 0 else start - end, abs(int(step)))
+    positions = sources.iota(count if count >= 0 else 0)
+    return cast(positions * step + start, dtype or dtypes.int64)
+
+
+@op("shape")
+def shape(x: Tensor) -> Tensor:
+    return from_data(list(x.shape), dtypes.int64)
+
+
+@op("numel")
+def numel(x: Tensor) -> Tensor:
+    return copy(sources.full((), dims.product(x.shape), dtypes.int64))
+
+
+def _key(seed: int) -> Tensor:
+    return random.Generator(seed).state if seed else generator.next_key()
+
+
+@op("uniform", tensors=0)
+def uniform(shape: Any, dtype: DType, low: Any, high: Any, seed: int) -> Tensor:
+    require_dtype(dtype, dtypes.FLOATS)
+    low, high, shape = to_number(low), to_number(high), to_dims(shape)
+    sources.checked_type(shape, dtype)
+    return random.uniform(_key(seed), shape=shape, dtype=dtype) * (high - low) + low
+
+
+@op("gaussian", tensors=0)
+def gaussian(shape: Any, dtype: DType, mean: Any, deviation: Any) -> Tensor:
+    require_dtype(dtype, dtypes.FLOATS)
+    shape = sources.checked_type(to_dims(shape), dtype).shape
+    mean, deviation = (cast(x, dtype) if type(x) is Tensor else x for x in (mean, deviation))
+    return random.normal(_key(0), shape=shape, dtype=dtype) * deviation + mean
+
+
+@op("randint", tensors=0)
+def randint(low: Any, high: Any, shape: Any, dtype: DType) -> Tensor:
+    require_dtype(dtype, frozenset({dtypes.int32, dtypes.int64}))
+    low, high = int(to_dim(low)), int(to_dim(high))
+    if not 0 < high - low < 2**63:
+        raise ArgumentError(
+            f"low must be less than high, by under 2**63, but they are {low} and {high}."
+        )
+    shape = sources.checked_type(to_dims(shape), dtype).shape
+    return cast(random.integers(_key(0), shape=shape, span=high - low) + low, dtype)

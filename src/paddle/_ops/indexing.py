@@ -1,0 +1,210 @@
+"""`x[key]` and `x[key] = value`, and the other ways to write to a tensor.
+
+Integers, slices, None and Ellipsis give a view. Tensors, arrays and lists in the key then pick from
+that view by NumPy's rules, and give a copy.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Dim, Shape, Symbolic
+from oarlock.base.errors import ArgumentError, BadIndexError
+from oarlock.base.state import state
+from oarlock.core.tensor import Tensor
+from oarlock.core.writes import write
+from oarlock.primitives import indexing
+from oarlock.primitives.conversion import cast
+from oarlock.primitives.elementwise import lift
+from oarlock.primitives.logic import select
+from oarlock.primitives.movement import (
+    broadcast,
+    common_shape,
+    inverse,
+    reshape,
+    slice_p,
+    transpose,
+)
+from paddle._ops.arguments import to_dim, to_number
+from paddle._ops.creation import from_data
+from paddle._ops.manipulation import to_positions
+from paddle._ops.table import op
+
+
+@dataclass
+class _Selection:
+    view: Tensor
+    #: Each tensor of the key, with the first axis of the view that it indexes.
+    picks: list[tuple[int, Tensor]] = field(default_factory=list)
+
+
+def _span(item: Any) -> int:
+    """How many axes an item of a key uses up."""
+    if type(item) is Tensor and item.dtype == dtypes.bool_:
+        return item.ndim
+    return int(item is not None and item is not Ellipsis)
+
+
+def _normalized(item: Any) -> Any:
+    if isinstance(item, range):
+        item = list(item)
+    if isinstance(item, list | tuple | np.ndarray | bool):
+        item = from_data(item, dtypes.int64 if isinstance(item, list) and not item else None)
+    if type(item) is Tensor:
+        is_integer = item.ndim == 0 and item.dtype in dtypes.INTEGERS
+        return to_number(item) if is_integer and state.trace is None else item
+    if item is None or item is Ellipsis or isinstance(item, int | slice | Symbolic):
+        return item
+    raise ArgumentError(
+        f"an index must be an int, a slice, None, ..., a list or a Tensor, but is {item!r}."
+    )
+
+
+def _window(piece: slice, size: Dim) -> tuple[Dim, Dim, int]:
+    """The start, length and step of `piece` on an axis of `size`, as Python defines them."""
+    step = 1 if piece.step is None else int(to_dim(piece.step))
+    if step == 0:
+        raise ArgumentError("the step of a slice must not be zero.")
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+
+    def bound(given: Any, default: Dim) -> Dim:
+        if given is None:
+            return default
+        position = to_dim(given)
+        if position < 0:
+            return position + size if position + size >= low else low
+        return position if position <= high else high
+
+    start = bound(piece.start, low if step > 0 else high)
+    distance = (bound(piece.stop, high if step > 0 else low) - start) * (1 if step > 0 else -1)
+    length = dims.ceil_divide(distance, abs(step)) if distance >= 0 else 0
+    return start, length, 1 if dims.same(length, 1) else step
+
+
+def _select(x: Tensor, key: Any) -> _Selection:
+    items = [_normalized(item) for item in (key if isinstance(key, tuple) else [key])]
+    spare = x.ndim - sum(map(_span, items))
+    gaps = [number for number, item in enumerate(items) if item is Ellipsis] or [len(items)]
+    if spare < 0 or len(gaps) > 1:
+        raise BadIndexError(
+            f"there are too many indices for a tensor of shape {dims.show(x.shape)}."
+        )
+    items[gaps[0] : gaps[0] + 1] = [slice(None)] * spare
+
+    windows: list[tuple[Dim, Dim, int]] = []
+    shape: list[Dim] = []
+    picks = []
+    for item in items:
+        sizes = x.shape[len(windows) : len(windows) + _span(item)]
+        if type(item) is Tensor:
+            if item.dtype == dtypes.bool_ and item.shape != sizes:
+                raise BadIndexError(
+                    f"a mask must match the axes that it indexes, but is {dims.show(item.shape)} "
+                    f"and they are {dims.show(sizes)}."
+                )
+            picks.append((len(shape), item))
+            windows += [(0, size, 1) for size in sizes]
+            shape += sizes or [1]
+        elif isinstance(item, slice):
+            windows.append(_window(item, sizes[0]))
+            shape.append(windows[-1][1])
+        elif item is None:
+            shape.append(1)
+        else:
+            position = item + sizes[0] if item < 0 else item
+            if not 0 <= position < sizes[0]:
+                raise indexing.index_error(f"the index {item}", sizes[0])
+            windows.append((position, 1, 1))
+    starts, lengths, steps = zip(*windows, strict=True) if windows else ((), (), ())
+    view = slice_p(x, starts=starts, sizes=lengths, steps=steps)
+    return _Selection(
+        view
+        if len(shape) == x.ndim and all(map(dims.same, shape, lengths))
+        else reshape(view, shape),
+        picks,
+    )
+
+
+class _Picking:
+    """A selection's view with the picked axes made into one, and the positions on that axis."""
+
+    def __init__(self, selection: _Selection) -> None:
+        view, axes = selection.view, list[int]()
+        offsets, spread = None, list[int]()
+        for axis, index in selection.picks:
+            own = range(axis, axis + max(_span(index), 1))
+            size = dims.product(view.shape[a] for a in own)
+            spread += own if index.ndim or index.dtype == dtypes.bool_ else []
+            axes += own
+            if index.dtype == dtypes.bool_:
+                index = indexing.nonzero(index)
+            elif len(selection.picks) > 1:
+                index = indexing.normalize_p(to_positions(index), size=size)
+            offsets = to_positions(index) if offsets is None else offsets * size + index
+        assert offsets is not None
+        others = [axis for axis in range(view.ndim) if axis not in axes]
+        # Picked axes stay where they are unless a slice separates them. A 0-d index is an integer.
+        is_separated = any(min(spread) < axis < max(spread) for axis in others if spread)
+        self.axis = 0 if is_separated else sum(axis < (spread or axes)[0] for axis in others)
+        self.order = [*others[: self.axis], *axes, *others[self.axis :]]
+        self.moved = transpose(view, self.order)
+        before, after = self.moved.shape[: self.axis], self.moved.shape[self.axis + len(axes) :]
+        self.flat = reshape(
+            self.moved, (*before, dims.product(view.shape[a] for a in axes), *after)
+        )
+        self.positions = reshape(offsets, (dims.product(offsets.shape),))
+        self.flat_shape = (*before, *self.positions.shape, *after)
+        self.shape = (*before, *offsets.shape, *after)
+
+
+@op("slice")
+def get_item(x: Tensor, key: Any) -> Tensor:
+    selection = _select(x, key)
+    if not selection.picks:
+        return selection.view
+    picking = _Picking(selection)
+    return reshape(
+        indexing.gather_p(picking.flat, picking.positions, axis=picking.axis), picking.shape
+    )
+
+
+def _fitted(value: Any, shape: Shape, like: Tensor) -> Tensor:
+    if isinstance(value, int | float | complex | Symbolic):
+        return lift(value, shape, like.dtype)
+    value = cast(value, like.dtype) if type(value) is Tensor else from_data(value, like.dtype)
+    while value.ndim > len(shape) and value.shape[0] == 1:
+        value = reshape(value, value.shape[1:])
+    if common_shape(value.shape, shape) != shape:
+        raise ArgumentError(
+            f"the value must broadcast to {dims.show(shape)}, but is {dims.show(value.shape)}."
+        )
+    return broadcast(value, shape)
+
+
+@op("set_value")
+def set_item(x: Tensor, key: Any, value: Any) -> None:
+    selection = _select(x, key)
+    view, picks = selection.view, selection.picks
+    is_one_value = isinstance(value, int | float) or (type(value) is Tensor and value.ndim == 0)
+    if not picks:
+        new = _fitted(value, view.shape, x)
+    elif len(picks) == 1 and picks[0][1].dtype == dtypes.bool_ and is_one_value:
+        # No size then depends on the mask's values.
+        ((axis, mask),) = picks
+        mask = reshape(mask, mask.shape + (1,) * (view.ndim - axis - mask.ndim))
+        new = select(mask, _fitted(value, (), x), view)
+    else:
+        picking = _Picking(selection)
+        values = reshape(_fitted(value, picking.shape, x), picking.flat_shape)
+        flat = indexing.scatter_p(picking.flat, picking.positions, values, axis=picking.axis)
+        new = transpose(reshape(flat, picking.moved.shape), inverse(picking.order))
+    write(view, new)
+
+
+@op("assign_", tensors=2)
+def overwrite(x: Tensor, value: Tensor, invalidates: bool) -> None:
+    if x.type != value.type:
+        raise ArgumentError(f"the new value must be {x.type} like the old, but is {value.type}.")
+    write(x, value, invalidates=invalidates)

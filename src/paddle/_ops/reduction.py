@@ -1,0 +1,146 @@
+"""Reductions, and the matrix product."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.base import dims, dtypes
+from oarlock.base.dtypes import DType
+from oarlock.base.errors import ArgumentError
+from oarlock.core.tensor import Tensor
+from oarlock.primitives import arithmetic, linear, logic, reduction, sources
+from oarlock.primitives.conversion import cast, stop_gradient, widened
+from oarlock.primitives.elementwise import require_dtype
+from oarlock.primitives.movement import broadcast, common_shape, replaced, reshape
+from oarlock.primitives.transcendental import exp, log
+from paddle._core.promotion import to_inexact
+from paddle._ops.arguments import to_axes, to_axis
+from paddle._ops.table import Op, op
+
+Axes = tuple[int, ...]
+
+
+def _reduction(name: str) -> Callable[[Callable[..., Tensor]], Op]:
+    """Register `function(x, axes, ...)`, which keeps the axes, as `(x, axis, keepdim, ...)`."""
+
+    def register(function: Callable[..., Tensor]) -> Op:
+        @op(name)
+        def reduce(x: Tensor, axis: Any, keepdim: bool, *others: Any) -> Tensor:
+            axes = to_axes(axis, x.ndim)
+            result = function(x, axes, *others)
+            kept = [size for number, size in enumerate(x.shape) if number not in axes]
+            return result if keepdim else reshape(result, kept)
+
+        return reduce
+
+    return register
+
+
+@_reduction("sum")
+def total(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
+    if dtype == dtypes.bool_:
+        return reduction.greatest(cast(x, dtype), axes)
+    return reduction.total(
+        cast(x, dtype or (dtypes.int64 if x.dtype in dtypes.BITS else x.dtype)), axes
+    )
+
+
+@_reduction("mean")
+def mean(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
+    x = cast(x, dtype or x.dtype)
+    wide = cast(x, dtypes.float64) if x.dtype in dtypes.BITS else widened(x)
+    return cast(reduction.mean(wide, axes), x.dtype)
+
+
+@_reduction("prod")
+def product(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
+    return reduction.product(cast(x, dtype or x.dtype), axes)
+
+
+greatest = _reduction("max")(reduction.greatest)
+least = _reduction("min")(reduction.least)
+
+
+def _any_true(x: Tensor, axes: Axes) -> Tensor:
+    if reduction.count_along(x, axes) == 0:
+        return reduction.total(cast(x, dtypes.int32), axes) > 0
+    return reduction.greatest(cast(x, dtypes.bool_), axes)
+
+
+any_true = _reduction("any")(_any_true)
+
+
+@_reduction("all")
+def all_true(x: Tensor, axes: Axes) -> Tensor:
+    return logic.bit_not(_any_true(logic.bit_not(cast(x, dtypes.bool_)), axes))
+
+
+@_reduction("var")
+def variance(x: Tensor, axes: Axes, correction: float, take_root: bool) -> Tensor:
+    require_dtype(x.dtype, dtypes.FLOATS)
+    deviation = widened(x) - reduction.mean(widened(x), axes)
+    freedom = reduction.count_along(x, axes) - correction
+    result = reduction.total(deviation * deviation, axes) / (freedom if freedom > 0 else 0)
+    return cast(arithmetic.sqrt(result) if take_root else result, x.dtype)
+
+
+@_reduction("logsumexp")
+def logsumexp(x: Tensor, axes: Axes) -> Tensor:
+    x = to_inexact(x)
+    wide = widened(x)
+    if reduction.count_along(x, axes) == 0:
+        return cast(log(reduction.total(wide, axes)), x.dtype)
+    top = stop_gradient(reduction.greatest(wide, axes))
+    shift = logic.select(arithmetic.absolute(top) < float("inf"), top, 0)
+    return cast(log(reduction.total(exp(wide - shift), axes)) + shift, x.dtype)
+
+
+def _position_of(name: str, extreme: Callable[..., Tensor], worst: int) -> Op:
+    @op(name)
+    def find(x: Tensor, axis: Any, keepdim: bool, dtype: DType) -> Tensor:
+        """The first position of the extreme value. NaN is passed over, as in Paddle."""
+        require_dtype(dtype, frozenset({dtypes.int32, dtypes.int64}))
+        rank, x = x.ndim, stop_gradient(x)
+        along = 0 if axis is None else to_axis(axis, rank)
+        if axis is None or rank == 0:
+            x, shape = reshape(x, (dims.product(x.shape),)), (1,) * rank * keepdim
+        else:
+            shape = replaced(x.shape, along, *[1] * keepdim)
+        ordered = logic.select(logic.equal(x, x), x, dtypes.extremes(x.dtype)[worst])
+        size = x.shape[along]
+        positions = reshape(sources.iota(size), replaced((1,) * x.ndim, along, size))
+        is_extreme = logic.equal(x, extreme(ordered, [along]))
+        first = reduction.least(logic.select(is_extreme, positions, size), [along])
+        return cast(reshape(logic.select(first < size, first, 0), shape), dtype)
+
+    return find
+
+
+argmax = _position_of("argmax", reduction.greatest, worst=0)
+argmin = _position_of("argmin", reduction.least, worst=1)
+
+
+def matrix_product(x: Tensor, y: Tensor) -> Tensor:
+    """NumPy's `matmul`: a vector is a matrix of one row or column, and batches broadcast."""
+    if x.ndim == 0 or y.ndim == 0:
+        raise ArgumentError(
+            f"both operands need an axis, but x is {dims.show(x.shape)} "
+            f"and y is {dims.show(y.shape)}."
+        )
+    depth = x.shape[-1]
+    if depth != y.shape[-min(y.ndim, 2)]:
+        raise linear.inner_size_error(x.shape, y.shape)
+    columns = y.shape[-1:] if y.ndim > 1 else ()
+    if y.ndim <= 2:
+        # With one right matrix, the whole batch is one product.
+        left = reshape(x, (dims.product(x.shape[:-1]), depth))
+        right = reshape(y, (depth, dims.product(columns)))
+        return reshape(linear.matmul(left, right), x.shape[:-1] + columns)
+    batch, rows = common_shape(x.shape[:-2], y.shape[:-2]), x.shape[-2:-1]
+    left = broadcast(x, (*batch, dims.product(rows), depth))
+    return reshape(linear.matmul(left, broadcast(y, batch + y.shape[-2:])), batch + rows + columns)
+
+
+@op("matmul", tensors=2)
+def matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
+    x = linear.swap_last_axes(x) if transpose_x and x.ndim > 1 else x
+    return matrix_product(x, linear.swap_last_axes(y) if transpose_y and y.ndim > 1 else y)

@@ -1,0 +1,58 @@
+"""How an op enters the table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock.base.errors import OarlockError
+from oarlock.base.state import state
+from oarlock.core.tensor import Tensor
+from paddle._core.handle import Handle, unwrap, wrap
+
+Op = Callable[..., Any]
+
+OPS: dict[str, Op] = {}
+
+
+def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
+    """Register a function of engine tensors under Paddle's name for it.
+
+    The op takes and gives `paddle.Tensor`s, by position. Its first `tensors` arguments must be
+    tensors. Its errors, and its nodes in a graph, carry `name`.
+    """
+
+    def register(function: Callable[..., Any]) -> Op:
+        def call(*arguments: Any) -> Any:
+            operands = [x._impl if isinstance(x, Handle) else _lowered(x) for x in arguments]
+            for position in range(tensors):
+                if type(operands[position]) is not Tensor:
+                    unwrap(arguments[position], name)
+            try:
+                if state.trace is None or state.origin:
+                    result = function(*operands)
+                else:
+                    with state.using(origin=name):
+                        result = function(*operands)
+            except OarlockError as error:
+                error.op = error.op or name
+                raise
+            if type(result) is Tensor:
+                return wrap(result)
+            return None if result is None else [wrap(tensor) for tensor in result]
+
+        assert name not in OPS
+        OPS[name] = call
+        return call
+
+    return register
+
+
+def _lowered(argument: Any) -> Any:
+    if isinstance(argument, Handle):
+        return argument._impl
+    if isinstance(argument, list | tuple):
+        return (tuple if isinstance(argument, tuple) else list)(map(_lowered, argument))
+    if isinstance(argument, slice):
+        return slice(*map(_lowered, (argument.start, argument.stop, argument.step)))
+    return argument.item() if isinstance(argument, np.generic) else argument

@@ -1,0 +1,84 @@
+"""`paddle.grad` and `paddle.autograd.backward`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from oarlock.autodiff.backward import accumulate, gradients
+from oarlock.autodiff.tensor_state import requires_grad
+from oarlock.core.tensor import Tensor as EngineTensor
+from paddle._core.handle import unwrap, wrap
+
+if TYPE_CHECKING:
+    from paddle.tensor.tensor import Tensor
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | set) else [given]
+
+
+def _seeds(name: str, outputs: list[EngineTensor], given: Any) -> list[EngineTensor | None]:
+    if given is None:
+        return [None] * len(outputs)
+    seeds = [None if seed is None else unwrap(seed, name) for seed in _listed(given)]
+    if len(seeds) != len(outputs):
+        raise ValueError(
+            f"{name}: {len(outputs)} outputs need as many gradients, but got {len(seeds)}."
+        )
+    for output, seed in zip(outputs, seeds, strict=True):
+        if seed is not None and seed.type != output.type:
+            raise ValueError(
+                f"{name}: an output's gradient must be {output.type} like it, but is {seed.type}."
+            )
+    return seeds
+
+
+def backward(
+    tensors: Tensor | Sequence[Tensor],
+    grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool = False,
+) -> None:
+    """Add the gradient of `tensors` to the `grad` of each leaf that they depend on."""
+    outputs = [unwrap(tensor, "backward") for tensor in _listed(tensors)]
+    accumulate(outputs, _seeds("backward", outputs, grad_tensors), retain_graph=retain_graph)
+
+
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Tensor | Sequence[Tensor] | set[Tensor] | None = None,
+) -> list[Any]:
+    """The gradient of the sum of `outputs` for each of `inputs`. No tensor's `grad` changes.
+
+    With `create_graph` the results can be differentiated in turn:
+
+        (slope,) = paddle.grad(y, x, create_graph=True)
+        (curvature,) = paddle.grad(slope, x)
+    """
+    if not only_inputs:
+        raise AssertionError("grad: only_inputs=False is not supported.")
+    results, targets = ([unwrap(x, "grad") for x in _listed(given)] for given in (outputs, inputs))
+    if len(set(map(id, targets))) < len(targets):
+        raise RuntimeError("grad: each input must be given once, but one is repeated.")
+    grads = gradients(
+        *(results, _seeds("grad", results, grad_outputs), targets),
+        create_graph=create_graph,
+        retain_graph=create_graph if retain_graph is None else retain_graph,
+        barriers=[] if no_grad_vars is None else [unwrap(x, "grad") for x in _listed(no_grad_vars)],
+    )
+    for number, (target, found) in enumerate(zip(targets, grads, strict=True)):
+        if found is None and not allow_unused:
+            cause = (
+                "no output depends on it" if requires_grad(target) else "its stop_gradient is True"
+            )
+            raise ValueError(
+                f"grad: input {number} has no gradient, as {cause}. "
+                "Pass allow_unused=True to get None for it."
+            )
+    return [None if found is None else wrap(found) for found in grads]

@@ -1,0 +1,80 @@
+"""Switching the tape on and off, for the current thread."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from oarlock.base.state import state
+
+
+class _GradMode:
+    """A context manager that is also a decorator."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._before: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._before.append(state.grad_enabled)
+        state.grad_enabled = self._enabled
+
+    def __exit__(self, *details: object) -> None:
+        state.grad_enabled = self._before.pop()
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with state.using(grad_enabled=self._enabled):
+                return function(*args, **kwargs)
+
+        def generate(*args: Any, **kwargs: Any) -> Iterator[Any]:
+            items, sent = function(*args, **kwargs), None
+            while True:
+                try:
+                    with state.using(grad_enabled=self._enabled):
+                        item = items.send(sent)
+                except StopIteration as end:
+                    return end.value
+                sent = yield item
+
+        return functools.wraps(function)(
+            generate if inspect.isgeneratorfunction(function) else call
+        )
+
+
+class no_grad(_GradMode):  # noqa: N801
+    """Record nothing for gradients, in a `with` block or a decorated function."""
+
+    def __new__(cls, function: Callable[..., Any] | None = None) -> Any:
+        return super().__new__(cls) if function is None else cls()(function)
+
+    def __init__(self) -> None:
+        super().__init__(False)
+
+
+class enable_grad(_GradMode):  # noqa: N801
+    """Record for gradients, even inside `no_grad`."""
+
+    def __init__(self) -> None:
+        super().__init__(True)
+
+
+class set_grad_enabled(_GradMode):  # noqa: N801
+    """Switch recording at once. In a `with` block, it switches back at the end."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(bool(mode))
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        if not self._before:
+            super().__enter__()
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def is_grad_enabled() -> bool:
+    """Whether this thread records for gradients."""
+    return state.grad_enabled

@@ -1,0 +1,72 @@
+"""`to_static` and `explain`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.execute.report import STAGES, Report, watching
+from paddle.jit.static_function import StaticFunction
+
+
+def to_static(
+    function: Callable[..., Any] | None = None,
+    input_spec: Sequence[Any] | None = None,
+    build_strategy: Any = None,
+    backend: str | None = "CINN",
+    *,
+    full_graph: bool | None = False,
+) -> Any:
+    """Compile a function of tensors into fused native kernels. It is also a decorator.
+
+        @paddle.jit.to_static(full_graph=True)
+        def swish(x):
+            return x / (1 + paddle.exp(-x))
+
+    With `full_graph=True` the Python runs once for each kind of argument, and must not read a
+    tensor's value. Otherwise it runs on every call, and reading a value ends one graph and begins
+    another. `input_spec` describes the leading arguments, and marks the sizes that will change.
+    With `backend=None` the graph runs on NumPy, unless `build_strategy.build_cinn_pass` is true.
+    """
+    if backend not in ("CINN", None):
+        raise ValueError(f"to_static: backend must be 'CINN' or None, but is {backend!r}.")
+    if not (input_spec is None or isinstance(input_spec, list | tuple)):
+        raise TypeError(
+            f"to_static: input_spec must be a list, but is {type(input_spec).__name__}."
+        )
+    native = backend == "CINN" or bool(getattr(build_strategy, "build_cinn_pass", False))
+    make = functools.partial(
+        StaticFunction, input_spec=input_spec, native=native, full_graph=bool(full_graph)
+    )
+    return make if function is None else make(function)
+
+
+def enable_to_static(enable_to_static_bool: bool) -> None:
+    """With False, every compiled function runs eagerly, which helps when debugging."""
+    if not isinstance(enable_to_static_bool, bool):
+        raise TypeError(f"enable_to_static takes a bool, but got {enable_to_static_bool!r}.")
+    StaticFunction.enabled = enable_to_static_bool
+
+
+def explain(
+    function: Callable[..., Any],
+    /,
+    *args: Any,
+    stages: bool | str | Sequence[str] = (),
+    **kwargs: Any,
+) -> Report:
+    """Call `function`, compiled, and report on its kernels. This is an addition to Paddle's API.
+
+    Printed, the report lists the ops of each kernel and why others did not fuse. `stages` adds the
+    graph after a pass, or the kernels as "loops", "llvm" or "assembly". True adds all of them.
+    """
+    shown = (
+        STAGES if stages is True else (stages,) if isinstance(stages, str) else tuple(stages or ())
+    )
+    if unknown := set(shown) - set(STAGES):
+        raise ValueError(f"explain: there is no stage {min(unknown)!r}, only {', '.join(STAGES)}.")
+    report = Report(shown_stages=shown)
+    with watching(report):
+        (function if isinstance(function, StaticFunction) else to_static(function))(*args, **kwargs)
+    return report

@@ -1,0 +1,163 @@
+"""What `to_static` returns."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.base.dims import Symbolic
+from oarlock.base.state import state
+from oarlock.core.tensor import Tensor
+from oarlock.execute.segments import Segments
+from oarlock.execute.whole_graph import WholeGraph
+from oarlock.ir.graph import key_of
+from paddle._core import trees
+from paddle._core.dtype import get_default_dtype
+from paddle._core.flags import compile_options
+from paddle._core.handle import Handle, wrap
+from paddle._ops.creation import from_data
+from paddle.static.input import InputSpec
+
+
+class StaticFunction:
+    """A function that is compiled when it is called."""
+
+    enabled = True
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        input_spec: Sequence[Any] | None,
+        native: bool,
+        full_graph: bool,
+    ) -> None:
+        if isinstance(function, StaticFunction):
+            function = function.dygraph_function
+        if not callable(function):
+            raise TypeError(f"to_static: a function is needed, but got {type(function).__name__}.")
+        functools.update_wrapper(self, function, updated=())
+        #: The function as it was written.
+        self.dygraph_function: Any = function
+        self._input_spec, self._native, self._full_graph = input_spec, native, full_graph
+        name = getattr(function, "__name__", type(function).__name__)
+        self._graphs = WholeGraph(name) if full_graph else Segments()
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """As a method, each instance has its own graphs, which hold that instance's tensors."""
+        if instance is None:
+            return self
+        key = f"_compiled_{id(self)}"
+        bound = vars(instance).get(key)
+        if bound is None or bound.dygraph_function.__self__ is not instance:
+            method = self.dygraph_function.__get__(instance, owner)
+            bound = StaticFunction(method, self._input_spec, self._native, self._full_graph)
+            vars(instance)[key] = bound
+        return bound
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy compiles afresh."""
+        return type(self), (self.dygraph_function, self._input_spec, self._native, self._full_graph)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        function = self.dygraph_function
+        if state.trace is not None or not self.enabled:
+            return function(*args, **kwargs)
+        unknown = self._check_specs(args, kwargs) if self._input_spec else {}
+        options = compile_options(self._native)
+        if isinstance(self._graphs, Segments):
+            return self._graphs.call(lambda: function(*args, **kwargs), options)
+
+        leaves, structure = trees.flatten((args, kwargs), _is_argument)
+
+        def on_engine_tensors(values: list[Any]) -> tuple[list[Any], trees.Structure]:
+            given_args, given_kwargs = trees.unflatten(structure, _wrapped(values, {}))
+            results, shape = trees.flatten(function(*given_args, **given_kwargs), _is_result)
+            return [x._impl if isinstance(x, Handle) else x for x in results], shape
+
+        arguments = [_to_engine(leaf) for leaf in leaves]
+        places = [(n, axis) for n, leaf in enumerate(leaves) for axis in unknown.get(id(leaf), ())]
+        key = _key(structure), get_default_dtype()
+        results, shape = self._graphs.call(on_engine_tensors, arguments, key, places, options)
+        handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
+        return trees.unflatten(shape, _wrapped(results, handles))
+
+    def _check_specs(self, args: Any, kwargs: Any) -> dict[int, list[int]]:
+        """The axes that `input_spec` leaves open, by the identity of the argument."""
+        if kwargs:
+            args = inspect.signature(self.dygraph_function).bind(*args, **kwargs).args
+        unknown: dict[int, list[int]] = {}
+        pending = list(zip(self._input_spec or (), args, strict=False))
+        for spec, value in pending:
+            if isinstance(spec, Handle):
+                spec = InputSpec.from_tensor(spec)  # type: ignore[arg-type]
+            if isinstance(spec, InputSpec):
+                _require_match(spec, value)
+                unknown[id(value)] = [axis for axis, size in enumerate(spec.shape) if size == -1]
+            elif isinstance(spec, list | tuple) and isinstance(value, list | tuple):
+                pending += zip(spec, value, strict=False)
+            elif isinstance(spec, dict) and isinstance(value, dict):
+                pending += [(spec[key], value[key]) for key in spec if key in value]
+        return unknown
+
+
+def _require_match(spec: InputSpec, value: Any) -> None:
+    """Only the rank must match. As in Paddle, other sizes or dtypes are compiled as they come."""
+    if not isinstance(value, Handle | np.ndarray):
+        raise TypeError(f"to_static: {spec} describes a Tensor, but got {type(value).__name__}.")
+    shape = value._impl.shape if isinstance(value, Handle) else value.shape
+    if len(shape) != len(spec.shape):
+        raise ValueError(
+            f"to_static: an argument must be like {spec}, but has the shape {list(shape)}."
+        )
+
+
+def _is_argument(item: Any) -> bool:
+    return isinstance(item, Handle | float | np.ndarray)
+
+
+def _is_result(item: Any) -> bool:
+    return isinstance(item, Handle | Symbolic | float)
+
+
+def _to_engine(leaf: Any) -> Any:
+    if isinstance(leaf, Handle):
+        return leaf._impl
+    return float(leaf) if isinstance(leaf, float) else from_data(leaf)
+
+
+def _wrapped(values: list[Any], handles: dict[int, Any]) -> Any:
+    """`values` as users see them. One engine tensor is always one `paddle.Tensor`."""
+    for value in values:
+        if type(value) is Tensor:
+            if id(value) not in handles:
+                handles[id(value)] = wrap(value)
+            value = handles[id(value)]
+        yield value
+
+
+class _ByIdentity:
+    """Stands in a key for an object that has no hash, and keeps it alive."""
+
+    def __init__(self, item: Any) -> None:
+        self._item = item
+
+    def __hash__(self) -> int:
+        return id(self._item)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other._item is self._item
+
+
+def _key(structure: trees.Structure) -> Any:
+    kind, keys, children = structure
+    if kind != "value":
+        return kind, keys, tuple([_key(child) for child in children])
+    if isinstance(keys, set):
+        return frozenset(keys)
+    if isinstance(keys, slice):
+        return slice, key_of((keys.start, keys.stop, keys.step))
+    return _ByIdentity(keys) if type(keys).__hash__ is None else key_of(keys)

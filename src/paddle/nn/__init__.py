@@ -1,0 +1,5 @@
+"""Neural networks."""
+
+from paddle.nn import functional
+
+__all__ = ["functional"]

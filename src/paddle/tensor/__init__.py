@@ -1,0 +1,1 @@
+"""The tensor functions, with Paddle's signatures and under its module paths."""

@@ -1,0 +1,54 @@
+"""Where a result goes: `out=`, the in-place forms, and the options of new tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from oarlock.autodiff.tensor_state import set_requires_grad
+from oarlock.base.state import state
+from oarlock.core.writes import share
+from paddle._core.handle import unwrap, wrap
+from paddle._core.place import PlaceLike, require_cpu
+from paddle._ops.indexing import overwrite
+
+if TYPE_CHECKING:
+    from paddle.tensor.tensor import Tensor
+
+
+def deliver(result: Tensor, out: Tensor | None) -> Tensor:
+    """`result`, or `out` holding it. An `out` of another shape or dtype is replaced whole."""
+    if out is None:
+        return result
+    if unwrap(out, "out").type == result._impl.type:
+        overwrite(out, result, True)
+    else:
+        out._impl = result._impl
+    return out
+
+
+def in_place(name: str, function: Callable[..., Tensor], x: Tensor, *others: Any) -> Tensor:
+    """Put `function(x, *others)` into `x`."""
+    impl = unwrap(x, name)
+    is_taped = state.grad_enabled and any(
+        not getattr(t, "stop_gradient", True) for t in (x, *others)
+    )
+    # The gradient may need the elements that are about to be overwritten.
+    before = wrap(share(impl)) if is_taped else x
+    result = function(before, *(before if other is x else other for other in others))
+    if result._impl.shape != impl.shape:
+        raise ValueError(
+            f"{name}: the result must have the shape of x, {list(impl.shape)}, "
+            f"but is {list(result._impl.shape)}."
+        )
+    return deliver(result, x)
+
+
+def created(
+    result: Tensor, out: Tensor | None, device: PlaceLike | None, requires_grad: bool
+) -> Tensor:
+    require_cpu(device)
+    result = deliver(result, out)
+    if requires_grad:
+        set_requires_grad(result._impl, True)
+    return result

@@ -1,0 +1,63 @@
+"""Finding and choosing elements."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from paddle._core.dtype import DTypeLike, to_engine
+from paddle._ops import elementwise, manipulation, reduction
+from paddle.tensor._results import deliver
+
+if TYPE_CHECKING:
+    from paddle.tensor.tensor import Tensor
+
+
+def argmax(
+    x: Tensor,
+    axis: int | None = None,
+    keepdim: bool = False,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Tensor:
+    """The first position of the greatest element along `axis`, or in the flattened tensor."""
+    return reduction.argmax(x, axis, keepdim, to_engine(dtype))
+
+
+def argmin(
+    x: Tensor,
+    axis: int | None = None,
+    keepdim: bool = False,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Tensor:
+    """The first position of the least element along `axis`, or in the flattened tensor."""
+    return reduction.argmin(x, axis, keepdim, to_engine(dtype))
+
+
+def where(
+    condition: Tensor,
+    x: Tensor | float | None = None,
+    y: Tensor | float | None = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Any:
+    """`x` where `condition` holds and `y` elsewhere. Without them, `nonzero` as a tuple."""
+    if x is None and y is None:
+        return nonzero(condition, as_tuple=True)
+    if x is None or y is None:
+        raise ValueError("where: give both x and y, or neither.")
+    return deliver(elementwise.where(condition, x, y), out)
+
+
+def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
+    """The indices of the elements that are not zero: one row each, or one vector for each axis."""
+    parts = manipulation.nonzero(x)
+    return tuple(parts) if as_tuple else deliver(manipulation.stack(parts, 1), out)
+
+
+def index_select(
+    x: Tensor, index: Tensor, axis: int = 0, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """The slices of `x` along `axis` that the vector `index` names."""
+    return deliver(manipulation.index_select(x, index, axis), out)

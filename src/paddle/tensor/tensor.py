@@ -1,0 +1,418 @@
+"""`paddle.Tensor`."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from oarlock.autodiff import tensor_state
+from oarlock.base import dims, dtypes
+from oarlock.base.dtypes import Array
+from oarlock.base.state import state
+from oarlock.core.tensor import read
+from oarlock.ir.graph import Value
+from oarlock.primitives.conversion import stop_gradient
+from oarlock.trace.contiguity import is_contiguous
+from paddle._core.dtype import DataType, DTypeLike, from_engine, to_engine
+from paddle._core.handle import Handle, unwrap, wrap
+from paddle._core.place import CPUPlace, Place
+from paddle._core.printing import format_elements
+from paddle._core.size import ElementCount, Size
+from paddle._ops import elementwise, indexing
+from paddle._ops.arguments import to_axis
+from paddle._ops.table import Op
+from paddle.autograd.backward_mode import backward
+from paddle.tensor import creation, linalg, logic, manipulation, math, ops, search, stat
+
+_READ = "a tensor's value is read"
+_name_numbers = itertools.count()
+
+
+def _operator(op: Op, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    def method(self: Tensor, other: Any) -> Tensor:
+        if not isinstance(other, Handle | int | float | complex | dims.Symbolic | np.generic):
+            if not isinstance(other, np.ndarray | list | tuple):
+                return NotImplemented
+            other = creation.to_tensor(other)
+        return op(other, self) if reflected else op(self, other)
+
+    return method
+
+
+def _packed(sizes: tuple[Any, ...], by_name: Any) -> Any:
+    """What a method was given as one list, as separate numbers, or by keyword."""
+    return by_name if by_name is not None else sizes[0] if len(sizes) == 1 else sizes
+
+
+class HookHandle:
+    """What `Tensor.register_hook` returns."""
+
+    def __init__(self, remove: Callable[[], Any]) -> None:
+        self._remove = remove
+
+    def remove(self) -> bool:
+        """Stop calling the hook. Says whether it was still registered."""
+        return self._remove() is not None
+
+
+class Tensor(Handle):
+    """An array of one dtype, which can record how it was computed. `paddle.to_tensor` makes one."""
+
+    __slots__ = ()
+
+    # NumPy then leaves `array + tensor` to the tensor.
+    __array_priority__ = 100
+
+    def __init__(self, value: Any = (), dtype: DTypeLike | None = None) -> None:
+        self._impl = creation.to_tensor(value, dtype)._impl
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._impl.shape)
+
+    @property
+    def ndim(self) -> int:
+        return self._impl.ndim
+
+    @property
+    def size(self) -> Any:
+        """The number of elements."""
+        count = dims.product(self._impl.shape)
+        if isinstance(count, int):
+            count = ElementCount(count)
+            count.shape = self.shape
+        return count
+
+    @property
+    def dtype(self) -> DataType:
+        return from_engine(self._impl.dtype)
+
+    @property
+    def place(self) -> Place:
+        return CPUPlace()
+
+    @property
+    def name(self) -> str:
+        if "_name" not in self.__dict__:
+            self._name = f"generated_tensor_{next(_name_numbers)}"
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def T(self) -> Tensor:  # noqa: N802
+        """A view with the axes in reverse order."""
+        return manipulation.transpose(self, range(self.ndim)[::-1])
+
+    def dim(self) -> int:
+        return self.ndim
+
+    def is_contiguous(self) -> bool:
+        return is_contiguous(self._impl)
+
+    def contiguous(self) -> Tensor:
+        """The tensor itself if it is contiguous, and otherwise a copy."""
+        return self if self.is_contiguous() else self.clone()
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """The tensor itself if it has `dtype`, and otherwise a converted copy."""
+        return self if to_engine(dtype) == self._impl.dtype else self.cast(dtype)
+
+    def reshape(self, *sizes: Any, shape: Any = None, name: str | None = None) -> Tensor:
+        """See `paddle.reshape`. The sizes may also be given one by one."""
+        return manipulation.reshape(self, _packed(sizes, shape))
+
+    def expand(self, *sizes: Any, shape: Any = None, name: str | None = None) -> Tensor:
+        """See `paddle.expand`. The sizes may also be given one by one."""
+        return manipulation.expand(self, _packed(sizes, shape))
+
+    def transpose(self, *axes: Any, perm: Any = None, name: str | None = None) -> Tensor:
+        """See `paddle.transpose`. Given two axes instead of a list, it swaps them."""
+        if len(axes) == 2:
+            first, second = (to_axis(axis, self.ndim) for axis in axes)
+            perm = [{first: second, second: first}.get(axis, axis) for axis in range(self.ndim)]
+        return manipulation.transpose(self, _packed(axes, perm))
+
+    # Reading elements
+
+    def numpy(self) -> Array:
+        """A copy of the elements. bfloat16 comes as its bits, in uint16."""
+        array = read(self._impl, _READ).copy()
+        return array.view(np.uint16) if array.dtype == dtypes.bfloat16 else array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("A Tensor gives NumPy only a copy of its elements.")
+        return self.numpy() if dtype is None else read(self._impl, _READ).astype(dtype)
+
+    def item(self, *args: int) -> Any:
+        """The only element as a Python number, or the one at a flat offset or an index."""
+        return read(self._impl, _READ).item(*args)
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return read(self._impl, _READ).tolist()
+
+    def _only_element(self, purpose: str) -> Any:
+        if self.size != 1:
+            raise AssertionError(
+                f"Only a tensor of one element is {purpose}, but this is {list(self.shape)}."
+            )
+        return read(self._impl, f"Python uses a tensor as {purpose}").item()
+
+    def __bool__(self) -> bool:
+        return bool(self._only_element("a truth value"))
+
+    def __int__(self) -> int:
+        return int(self._only_element("a number"))
+
+    def __float__(self) -> float:
+        return float(self._only_element("a number"))
+
+    def __index__(self) -> int:
+        if self.size != 1 or self._impl.dtype not in dtypes.BITS:
+            raise TypeError(f"Only one integer is an index, but this is {self._impl.type}.")
+        return operator.index(self._only_element("a number"))
+
+    def __format__(self, specification: str) -> str:
+        if self.ndim == 0 or (specification and self.size == 1):
+            return format(self.item(), specification)
+        return format(str(self), specification)
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise AssertionError("A 0-d tensor has no length.")
+        return int(self._impl.shape[0])
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        trace, indent = state.trace, len("Tensor(")
+        if type(self._impl.value) is Value and not (trace and trace.try_interrupt(_READ)):
+            elements = "traced"
+        else:
+            elements = format_elements(read(self._impl, _READ), indent)
+        return (
+            f"Tensor(shape={list(self.shape)}, dtype={self._impl.dtype}, place={self.place}, "
+            f"stop_gradient={self.stop_gradient},\n{' ' * indent}{elements})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        arguments = self.numpy(), None, None, self.stop_gradient
+        return creation.to_tensor, arguments, self.__dict__
+
+    # Changing elements
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return indexing.get_item(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        indexing.set_item(self, key, value)
+
+    def fill_(self, value: float) -> Tensor:
+        """Set every element to `value`."""
+        indexing.set_item(self, ..., value)
+        return self
+
+    def zero_(self) -> Tensor:
+        """Set every element to zero."""
+        return self.fill_(0)
+
+    def set_value(self, value: Tensor | Array) -> None:
+        """Replace the elements without autograd noticing."""
+        with state.using(grad_enabled=False):
+            indexing.overwrite(self, creation.to_tensor(value), False)
+
+    # Autograd
+
+    @property
+    def stop_gradient(self) -> bool:
+        """Whether gradients stop here. Set it to False to have `grad` computed."""
+        return not tensor_state.requires_grad(self._impl)
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        tensor_state.set_requires_grad(self._impl, not stop)
+
+    @property
+    def is_leaf(self) -> bool:
+        return tensor_state.is_leaf(self._impl)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The sum of the gradients that backward passes have left here, or None."""
+        grad = tensor_state.kept_gradient(self._impl)
+        return None if grad is None else wrap(grad)
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        impl = None if grad is None else unwrap(grad, "grad")
+        if impl is not None and impl.type != self._impl.type:
+            raise ValueError(f"grad: the type must be {self._impl.type}, but is {impl.type}.")
+        tensor_state.keep_gradient(self._impl, impl)
+
+    def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+        """Add this tensor's gradient to the `grad` of each leaf that it depends on."""
+        backward([self], [grad_tensor], retain_graph)
+
+    def clear_gradient(self, set_to_zero: bool = True, /) -> None:
+        """Fill `grad` with zeros, or make it None."""
+        if not set_to_zero:
+            self.grad = None
+        elif (grad := self.grad) is not None:
+            grad.zero_()
+
+    def clear_grad(self) -> None:
+        """Fill `grad` with zeros."""
+        self.clear_gradient()
+
+    def retain_grads(self) -> None:
+        """Have backward passes set `grad` although this tensor is not a leaf."""
+        tensor_state.retain_gradient(self._impl)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Call `hook` with each gradient of this tensor. What it returns replaces the gradient."""
+
+        def call(grad: Any) -> Any:
+            result = hook(wrap(grad))
+            if result is not None and unwrap(result, "register_hook").type != grad.type:
+                raise ValueError(f"A hook must return {grad.type}, but gave {result._impl.type}.")
+            return None if result is None else result._impl
+
+        return HookHandle(tensor_state.add_hook(self._impl, call))
+
+    def detach(self) -> Tensor:
+        """A view that gradients do not flow through."""
+        return wrap(stop_gradient(self._impl))
+
+    # Operators
+
+    __hash__ = object.__hash__
+    __add__ = _operator(elementwise.add)
+    __radd__ = _operator(elementwise.add, reflected=True)
+    __sub__ = _operator(elementwise.subtract)
+    __rsub__ = _operator(elementwise.subtract, reflected=True)
+    __mul__ = _operator(elementwise.multiply)
+    __rmul__ = _operator(elementwise.multiply, reflected=True)
+    __truediv__ = _operator(elementwise.divide)
+    __rtruediv__ = _operator(elementwise.divide, reflected=True)
+    __floordiv__ = _operator(elementwise.floor_divide)
+    __rfloordiv__ = _operator(elementwise.floor_divide, reflected=True)
+    __mod__ = _operator(elementwise.remainder)
+    __rmod__ = _operator(elementwise.remainder, reflected=True)
+    __pow__ = _operator(elementwise.power)
+    __rpow__ = _operator(elementwise.power, reflected=True)
+    __and__ = _operator(elementwise.bitwise_and)
+    __rand__ = _operator(elementwise.bitwise_and, reflected=True)
+    __or__ = _operator(elementwise.bitwise_or)
+    __ror__ = _operator(elementwise.bitwise_or, reflected=True)
+    __xor__ = _operator(elementwise.bitwise_xor)
+    __rxor__ = _operator(elementwise.bitwise_xor, reflected=True)
+    __eq__ = _operator(elementwise.equal)  # type: ignore[assignment]
+    __ne__ = _operator(elementwise.not_equal)  # type: ignore[assignment]
+    __lt__ = _operator(elementwise.less_than)
+    __le__ = _operator(elementwise.less_equal)
+    __gt__ = _operator(elementwise.greater_than)
+    __ge__ = _operator(elementwise.greater_equal)
+    __neg__ = ops.neg
+    __abs__ = ops.abs
+    __invert__ = logic.bitwise_not
+    __matmul__ = _operator(linalg.matmul)
+    __rmatmul__ = _operator(linalg.matmul, reflected=True)
+
+    # Functions that are also methods
+
+    abs = ops.abs
+    add = math.add
+    add_ = math.add_
+    all = math.all
+    amax = math.amax
+    amin = math.amin
+    any = math.any
+    argmax = search.argmax
+    argmin = search.argmin
+    bitwise_and = logic.bitwise_and
+    bitwise_not = logic.bitwise_not
+    bitwise_or = logic.bitwise_or
+    bitwise_xor = logic.bitwise_xor
+    broadcast_to = manipulation.broadcast_to
+    cast = manipulation.cast
+    ceil = ops.ceil
+    chunk = manipulation.chunk
+    clip = math.clip
+    clone = creation.clone
+    cos = ops.cos
+    divide = math.divide
+    equal = logic.equal
+    erf = ops.erf
+    exp = ops.exp
+    expm1 = ops.expm1
+    flatten = manipulation.flatten
+    flip = manipulation.flip
+    floor = ops.floor
+    floor_divide = math.floor_divide
+    gather = manipulation.gather
+    greater_equal = logic.greater_equal
+    greater_than = logic.greater_than
+    increment = math.increment
+    index_select = search.index_select
+    isfinite = math.isfinite
+    isinf = math.isinf
+    isnan = math.isnan
+    less_equal = logic.less_equal
+    less_than = logic.less_than
+    log = ops.log
+    log1p = ops.log1p
+    logical_and = logic.logical_and
+    logical_not = logic.logical_not
+    logical_or = logic.logical_or
+    logical_xor = logic.logical_xor
+    logsumexp = math.logsumexp
+    matmul = linalg.matmul
+    max = math.max
+    maximum = math.maximum
+    mean = stat.mean
+    min = math.min
+    minimum = math.minimum
+    multiply = math.multiply
+    multiply_ = math.multiply_
+    neg = ops.neg
+    nonzero = search.nonzero
+    not_equal = logic.not_equal
+    numel = stat.numel
+    pow = math.pow
+    prod = math.prod
+    reciprocal = ops.reciprocal
+    remainder = math.remainder
+    round = ops.round
+    rsqrt = ops.rsqrt
+    scale = math.scale
+    scale_ = math.scale_
+    sigmoid = ops.sigmoid
+    sign = ops.sign
+    sin = ops.sin
+    slice = manipulation.slice
+    split = manipulation.split
+    sqrt = ops.sqrt
+    square = ops.square
+    squeeze = manipulation.squeeze
+    std = stat.std
+    subtract = math.subtract
+    subtract_ = math.subtract_
+    sum = math.sum
+    tanh = ops.tanh
+    tile = manipulation.tile
+    trunc = ops.trunc
+    unsqueeze = manipulation.unsqueeze
+    var = stat.var
+    where = search.where
+
+
+Handle._public_class = Tensor
