@@ -1,0 +1,47 @@
+"""What every test shares: a fresh kernel cache, verified passes, a seed, and no skipping."""
+
+import tempfile
+
+import pytest
+
+import paddle
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--matrix",
+        action="store_true",
+        help="compile every row of the op database in every dtype, not only a sample",
+    )
+
+
+def pytest_configure(config):
+    cache, patch = tempfile.TemporaryDirectory(prefix="oarlock-tests-"), pytest.MonkeyPatch()
+    patch.setenv("OARLOCK_CACHE_DIR", cache.name)
+    patch.setenv("OARLOCK_DEBUG", "verify")
+    config.add_cleanup(cache.cleanup)
+    config.add_cleanup(patch.undo)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    paddle.seed(0)
+
+
+def _without_skip(report):
+    """A skipped test or module, or an expected failure, would let a run pass that proved less."""
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"A skip counts as a failure: {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _without_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _without_skip((yield))
