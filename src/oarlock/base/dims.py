@@ -28,7 +28,7 @@ class Atom:
         self.kind = kind
         self.text = text
         self.operands = operands
-        #: An exclusive upper bound, for a loop variable or a quotient of one.
+        #: An exclusive upper bound, for a loop variable or an atom that holds one.
         self.extent = extent
         self.signed = not all(map(is_nonnegative, operands))
         self.names: frozenset[str] = names_in(operands) if operands else frozenset({text})
@@ -252,6 +252,16 @@ def _least(dim: Dim) -> Dim | None:
     return total
 
 
+def _greatest(dim: Dim) -> Dim | None:
+    """An upper bound of `dim` that holds no loop variable."""
+    negated = _least(-dim)
+    return None if negated is None else -negated
+
+
+def _holds_loop_variable(dim: Dim) -> bool:
+    return any(atom.extent is not None for atom in atoms_of(dim))
+
+
 def is_nonnegative(dim: Dim) -> bool:
     """Whether `dim >= 0` is provable."""
     if isinstance(dim, int):
@@ -305,10 +315,8 @@ def floor_divide(a: Dim, b: Dim) -> Dim:
         return quotient + (rest // b if isinstance(b, int) else -1)
     if is_nonnegative(a) and not is_nonnegative(rest):
         quotient, rest = 0, a
-    extent = None
-    if any(atom.extent is not None for atom in atoms_of(rest)):
-        negated_bound = _least(-rest)
-        extent = None if negated_bound is None else floor_divide(-negated_bound, b) + 1
+    bound = _greatest(rest) if _holds_loop_variable(rest) else None
+    extent = None if bound is None else floor_divide(bound, b) + 1
     return quotient + _atom("//", f"(({rest})//({b}))", (rest, b), extent)
 
 
@@ -324,7 +332,11 @@ def minimum(a: Dim, b: Dim) -> Dim:
     if is_nonnegative(a - b):
         return b
     a, b = sorted((a, b), key=str)
-    return _atom("min", f"min({a}, {b})", (a, b))
+    extent = None
+    if _holds_loop_variable(a) or _holds_loop_variable(b):
+        bounds = [bound for bound in map(_greatest, (a, b)) if bound is not None]
+        extent = minimum(bounds[0], bounds[-1]) + 1 if bounds else None
+    return _atom("min", f"min({a}, {b})", (a, b), extent)
 
 
 def maximum(a: Dim, b: Dim) -> Dim:
