@@ -131,7 +131,8 @@ class Tensor:
         base = self.base
         rerecord = base is not None and base.refresh().node is not self.base_node
         start = base if base is not None else Tensor(storage.value)
-        with state.using(trace=getattr(storage.value, "trace", None), grad_enabled=True):
+        trace = storage.value.trace if type(storage.value) is Value else None
+        with state.using(trace=trace, grad_enabled=True):
             view = start
             for step in steps_between(base.step if base is not None else None, self.step):
                 view = step.primitive(view, **step.params)

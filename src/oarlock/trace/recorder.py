@@ -6,7 +6,7 @@ graph and which takes every read and write. The caller carries the writes out af
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,6 +84,13 @@ class Recorder:
         attach(entry.stand_in, entry.boundary)
         if entry.value.dtype in dtypes.FLOATS:
             self._active.add(entry.value)
+
+    def apply(
+        self, name: str, function: Callable[..., Any], operands: list[Any], modes: Hashable
+    ) -> Any:
+        """Trace the public op `name`. `modes` holds all but `operands` that it depends on."""
+        with state.using(origin=name):
+            return function(*operands)
 
     def localize(self, tensor: Tensor) -> Tensor:
         """`tensor` if this recorder made it, and otherwise its stand-in."""
