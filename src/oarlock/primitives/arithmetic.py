@@ -116,15 +116,13 @@ def _divmod_loop(x: Expr, y: Expr) -> tuple[Expr, Expr]:
     return choose(y.equals(0), x / y, whole), choose(rest.equals(0), apply("copysign", 0, y), rest)
 
 
-#: Rounds towards minus infinity.
+#: Rounds towards minus infinity. No gradient flows through it.
 floor_divide = Elementwise(
     "floor_divide",
     dtypes.REALS,
     _refusing_zero(np.floor_divide),
     loop=lambda x, y: _divmod_loop(x, y)[0],
     may_fail=True,
-    x=_flat,
-    y=_flat,
 )
 
 #: Has the sign of the divisor.

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from oarlock.base.errors import ArgumentError
 from oarlock.core.tensor import Tensor as EngineTensor
+from paddle._core.blame import blamed
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
@@ -31,7 +33,7 @@ def wrap(impl: EngineTensor) -> Tensor:
 
 def unwrap(tensor: Any, op: str) -> EngineTensor:
     if not isinstance(tensor, Handle):
-        raise ValueError(f"{op}: a Tensor is needed, but got {type(tensor).__name__}.")
+        raise blamed(ArgumentError(f"a Tensor is needed, but got {type(tensor).__name__}."), op)
     return tensor._impl
 
 

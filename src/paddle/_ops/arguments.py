@@ -8,6 +8,7 @@ import numpy as np
 from oarlock.base.dims import Dim, Shape, Symbolic
 from oarlock.base.errors import ArgumentError, BadIndexError, PromotionError
 from oarlock.core.tensor import Tensor, read
+from paddle._core.blame import blamed
 
 #: Both also take tensors, and lists with tensors in them.
 ShapeLike: TypeAlias = Any
@@ -48,9 +49,8 @@ def to_axis(axis: Any, rank: int) -> int:
     """An axis counted from the front. A 0-d tensor is taken to have one."""
     axis, count = int(to_dim(axis)), max(rank, 1)
     if not -count <= axis < count:
-        raise BadIndexError(
-            f"the axis must be from {-count} to {count - 1}, but is {axis} (the rank is {rank})."
-        )
+        message = f"the axis must be from {-count} to {count - 1}, but is {axis}"
+        raise blamed(BadIndexError(f"{message} (the rank is {rank})."))
     return axis % count
 
 

@@ -9,9 +9,9 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError, PromotionError
 from oarlock.core.tensor import Tensor
-from oarlock.primitives import arithmetic, logic, transcendental
+from oarlock.primitives import arithmetic, complex_parts, logic, transcendental
 from oarlock.primitives.conversion import cast as cast_if_needed
-from oarlock.primitives.conversion import cast_p, copy, widened
+from oarlock.primitives.conversion import cast_p, copy, stop_gradient, widened
 from oarlock.primitives.elementwise import lift
 from oarlock.primitives.movement import reshape
 from paddle._core.dtype import to_engine
@@ -67,8 +67,6 @@ ceil = _rounding("ceil", arithmetic.ceil)
 trunc = _rounding("trunc", arithmetic.trunc)
 
 neg = op("neg")(arithmetic.negate)
-absolute = op("abs")(arithmetic.absolute)
-sign = op("sign")(arithmetic.sign)
 square = op("square")(lambda x: x * x)
 assign = op("assign")(copy)
 
@@ -99,15 +97,40 @@ logical_xor = _logical("logical_xor", logic.bit_xor)
 logical_not = op("logical_not")(lambda x: logic.bit_not(_is_true(x)))
 
 isnan = op("isnan")(lambda x: logic.not_equal(x, x))
-isinf = op("isinf")(lambda x: logic.equal(arithmetic.absolute(to_inexact(x)), math.inf))
-isfinite = op("isfinite")(lambda x: arithmetic.absolute(to_inexact(x)) < math.inf)
+
+
+@op("abs")
+def absolute(x: Tensor) -> Tensor:
+    return complex_parts.magnitude(x) if x.dtype in dtypes.COMPLEX else arithmetic.absolute(x)
+
+
+@op("sign")
+def sign(x: Tensor) -> Tensor:
+    return complex_parts.direction(x) if x.dtype in dtypes.COMPLEX else arithmetic.sign(x)
+
+
+def _part_sizes(x: Tensor) -> list[Tensor]:
+    """The absolute value of `x`, or those of its real and imaginary parts."""
+    if x.dtype not in dtypes.COMPLEX:
+        return [arithmetic.absolute(to_inexact(x))]
+    return [*_part_sizes(complex_parts.real_part(x)), *_part_sizes(complex_parts.imaginary_part(x))]
+
+
+@op("isinf")
+def isinf(x: Tensor) -> Tensor:
+    return functools.reduce(logic.bit_or, [logic.equal(n, math.inf) for n in _part_sizes(x)])
+
+
+@op("isfinite")
+def isfinite(x: Tensor) -> Tensor:
+    return functools.reduce(logic.bit_and, [size < math.inf for size in _part_sizes(x)])
 
 
 @op("trunc_divide", tensors=2)
 def trunc_divide(x: Tensor, y: Tensor) -> Tensor:
     x, y = promote(x, y)
     if x.dtype in dtypes.FLOATS:
-        return arithmetic.trunc(x / y)
+        return arithmetic.trunc(stop_gradient(x / y))
     quotient = arithmetic.floor_divide(x, y)
     return quotient + cast_if_needed((quotient < 0) & logic.not_equal(quotient * y, x), x.dtype)
 

@@ -30,7 +30,7 @@ def reshape(x: Tensor, shape: Any) -> Tensor:
     given, count = to_dims(shape), dims.product(x.shape)
     sizes = list(given)
     for axis, size in enumerate(given):
-        if _is(size, 0) and not _is(count, 0):
+        if _is(size, 0) and count != 0:
             if axis >= x.ndim:
                 raise ArgumentError(
                     f"a 0 stands for the size of that axis of x, but x is {dims.show(x.shape)} "
@@ -176,6 +176,8 @@ index_select = op("index_select", tensors=2)(_gather)
 @op("nonzero")
 def nonzero(x: Tensor) -> list[Tensor]:
     """The index of each element that is not zero, as one vector for each axis."""
+    if x.ndim == 0:
+        raise ArgumentError("x needs an axis, but is 0-d.")
     offsets, parts = indexing.nonzero(cast(x, dtypes.bool_)), list[Tensor]()
     for size in x.shape[:0:-1]:
         parts.insert(0, remainder(offsets, dims.maximum(size, 1)))

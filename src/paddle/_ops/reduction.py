@@ -39,9 +39,8 @@ def _reduction(name: str) -> Callable[[Callable[..., Tensor]], Op]:
 def total(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
     if dtype == dtypes.bool_:
         return reduction.greatest(cast(x, dtype), axes)
-    return reduction.total(
-        cast(x, dtype or (dtypes.int64 if x.dtype in dtypes.BITS else x.dtype)), axes
-    )
+    natural = dtypes.int64 if x.dtype in (dtypes.bool_, dtypes.int32) else x.dtype
+    return reduction.total(cast(x, dtype or natural), axes)
 
 
 @_reduction("mean")

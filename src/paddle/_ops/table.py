@@ -8,6 +8,7 @@ import numpy as np
 from oarlock.base.errors import OarlockError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
+from paddle._core.blame import blamed
 from paddle._core.handle import Handle, unwrap, wrap
 
 Op = Callable[..., Any]
@@ -19,7 +20,7 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
     """Register a function of engine tensors under Paddle's name for it.
 
     The op takes and gives `paddle.Tensor`s, by position. Its first `tensors` arguments must be
-    tensors. Its errors, and its nodes in a graph, carry `name`.
+    tensors. Its nodes in a graph carry `name`, as do its errors unless a public op called it.
     """
 
     def register(function: Callable[..., Any]) -> Op:
@@ -35,7 +36,7 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
                     with state.using(origin=name):
                         result = function(*operands)
             except OarlockError as error:
-                error.op = error.op or name
+                blamed(error, name)
                 raise
             if type(result) is Tensor:
                 return wrap(result)

@@ -187,7 +187,7 @@ def sum(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The sum along `axis`, or of all. Integers and bools are summed as int64."""
+    """The sum along `axis`, or of all. int32 and bool are summed as int64."""
     return deliver(reduction.total(x, axis, keepdim, optional_dtype(dtype)), out)
 
 

@@ -381,6 +381,7 @@ class Tensor(Handle):
     mean = stat.mean
     min = math.min
     minimum = math.minimum
+    mod = math.remainder
     multiply = math.multiply
     multiply_ = math.multiply_
     neg = ops.neg
