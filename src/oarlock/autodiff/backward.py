@@ -1,5 +1,6 @@
 """The backward pass. It is a loop over the tape's nodes by age, so depth is no concern."""
 
+import operator
 from collections.abc import Collection, Sequence
 
 from oarlock.base.state import state
@@ -8,7 +9,11 @@ from oarlock.core.tensor import Tensor, current
 from oarlock.core.writes import share, write
 from oarlock.ir.graph import Value
 from oarlock.primitives.conversion import copy
-from oarlock.primitives.sources import ones
+from oarlock.primitives.sources import ones, zeros
+from oarlock.runtime.locks import ProcessLock
+
+#: Threads may add to the gradient of one leaf at the same time.
+_accumulating = ProcessLock()
 
 
 def gradients(
@@ -24,7 +29,8 @@ def gradients(
 
     A seed is an output's own gradient, and None stands for ones. Nothing flows past `barriers`.
     """
-    if state.trace is not None and state.trace.interrupts_for_gradients(inputs):
+    trace = state.trace
+    if trace is not None and trace.interrupts_for_gradients(outputs, [*inputs, *barriers]):
         with state.using(trace=None):
             modes = {"create_graph": create_graph, "retain_graph": retain_graph}
             return gradients(outputs, seeds, inputs, barriers=barriers, **modes)
@@ -39,8 +45,13 @@ def gradients(
 
 def accumulate(outputs: Sequence[Tensor], seeds: Gradients, *, retain_graph: bool = False) -> None:
     """Add the gradient of `outputs` to that of every leaf that they depend on."""
-    with state.using(grad_enabled=False):
+    trace = state.trace
+    if trace is not None and trace.interrupts_for_gradients(outputs, None):
+        trace = None
+    with state.using(trace=trace, grad_enabled=False):
         _Walk(None, set(), retain_graph).run(outputs, seeds)
+    if trace is not None:
+        trace.after_backward()
 
 
 def fresh_leaf(tensor: Tensor) -> Tensor:
@@ -101,7 +112,7 @@ class _Walk:
                 if edge is not None and edge[0] not in seen and edge[0].age >= oldest:
                     seen.add(edge[0])
                     stack.append(edge[0])
-        return sorted(seen, key=lambda node: node.age)
+        return sorted(seen, key=operator.attrgetter("age"))
 
     def _useful(self, nodes: list[TapeNode]) -> set[TapeNode]:
         if self._targets is None:
@@ -114,23 +125,38 @@ class _Walk:
 
     def _arrive(self, node: TapeNode, grads: list[Tensor | None]) -> None:
         """The gradients of the node's results are complete: call hooks, and keep what is wanted."""
-        for index, hooks in (node.hooks or {}).items():
-            for hook in list(hooks.values()):
-                if (grad := grads[index]) is not None:
-                    grad = _independent(grad)
-                    grads[index] = hook(grad) or grad
+        if node.hooks or self._blocked:
+            self._intercept(node, grads)
         if self._targets is not None:
             for index in range(node.result_count):
                 if (node, index) in self._targets:
                     self.found[node, index] = node.gradient_at(index, grads)
         elif node.kept is not None:
-            for index, kept in node.kept.items():
+            for index in node.kept:
                 if (grad := node.gradient_at(index, grads)) is None:
                     continue
-                if kept is None:
-                    node.kept[index] = _independent(grad)
-                else:
-                    write(kept, kept + grad)
+                with _accumulating:
+                    if (kept := node.kept[index]) is None:
+                        node.kept[index] = _independent(grad)
+                    else:
+                        write(kept, kept + grad, donates=True)
+
+    def _intercept(self, node: TapeNode, grads: list[Tensor | None]) -> None:
+        """Let hooks and barriers change the gradients of the node's results."""
+        hooks = node.hooks or {}
+        blocked = {index for owner, index in self._blocked if owner is node}
+        for index in node.latest_first({*hooks, *blocked}):
+            own, whole = grads[index], node.gradient_at(index, grads)
+            if whole is None:
+                continue
+            new = zeros(whole) if index in blocked else whole
+            for hook in [] if index in blocked else list(hooks[index].values()):
+                new = _independent(new)
+                new = hook(new) or new
+            # What other results send to this one cannot be changed, but can be made up for.
+            grads[index] = (
+                new if whole is own else new - whole if own is None else new - whole + own
+            )
 
     def _go_through(self, node: TapeNode, grads: Gradients, needed: list[bool]) -> None:
         if node.spent and self._targets is None:
@@ -141,8 +167,7 @@ class _Walk:
         else:
             results = node.backward(grads, needed)
         if not self._retain:
-            node.spent = self._targets is None
-            node.release()
+            node.release(grads, for_good=self._targets is None)
         for edge, is_needed, grad in zip(node.edges, needed, results, strict=True):
             if is_needed and edge is not None and grad is not None:
                 self._send(edge, grad)

@@ -33,7 +33,7 @@ def set_requires_grad(tensor: Tensor, wanted: bool) -> None:
 
 
 def is_leaf(tensor: Tensor) -> bool:
-    return not requires_grad(tensor) or isinstance(tensor.node, Leaf)
+    return not requires_grad(tensor) or current(tensor).node.is_leaf
 
 
 def _settled(tensor: Tensor, reason: str, even_inside: bool = False) -> Tensor:

@@ -11,7 +11,8 @@ MAX_THREADS = 1024
 
 def cache_directory() -> Path:
     """Where compiled kernels are kept."""
-    return Path(os.environ.get("OARLOCK_CACHE_DIR") or platformdirs.user_cache_dir("oarlock"))
+    chosen = os.path.expanduser(os.environ.get("OARLOCK_CACHE_DIR", ""))
+    return Path(chosen or platformdirs.user_cache_dir("oarlock"))
 
 
 def requested_threads() -> int | None:

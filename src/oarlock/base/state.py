@@ -1,8 +1,6 @@
 """The modes of the current thread."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 
@@ -15,15 +13,27 @@ class ThreadState(threading.local):
     #: The name of the public op being traced. Graph nodes carry it.
     origin: str = ""
 
-    @contextmanager
-    def using(self, **modes: Any) -> Iterator[None]:
+    def using(self, **modes: Any) -> "_Using":
         """Set some modes for the length of a `with` block."""
-        before = {name: getattr(self, name) for name in modes}
-        self.__dict__.update(modes)
-        try:
-            yield
-        finally:
-            self.__dict__.update(before)
+        return _Using(modes)
+
+
+class _Using:
+    """A class, as `contextlib.contextmanager` takes three times as long."""
+
+    __slots__ = ("_modes",)
+
+    def __init__(self, modes: dict[str, Any]) -> None:
+        self._modes = modes
+
+    def __enter__(self) -> None:
+        modes = self._modes
+        for name, value in modes.items():
+            modes[name] = getattr(state, name)
+            setattr(state, name, value)
+
+    def __exit__(self, *details: object) -> None:
+        state.__dict__.update(self._modes)
 
 
 state = ThreadState()

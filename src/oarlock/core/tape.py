@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from oarlock.base.errors import SpentTapeError, StaleTensorError
@@ -24,6 +24,7 @@ class TapeNode:
     __slots__ = ("age", "edges", "hooks", "kept", "origin", "result_count", "saved", "spent")
 
     name = "leaf"
+    is_leaf = False
 
     def __init__(self, edges: Sequence[Edge | None] = (), result_count: int = 1) -> None:
         self.age = next(_sequence)
@@ -45,8 +46,13 @@ class TapeNode:
         """The whole gradient of one result. It differs if other results are computed from it."""
         return grads[index]
 
-    def release(self) -> None:
-        """Let go of what was saved."""
+    def latest_first(self, indices: Iterable[int]) -> list[int]:
+        """Some results, each before those that it is computed from."""
+        return list(indices)
+
+    def release(self, grads: Gradients, for_good: bool) -> None:
+        """Let go of what a pass with `grads` has used. `for_good` refuses another `backward()`."""
+        self.spent |= for_good
         if self.saved:
             self.saved = None
 
@@ -61,6 +67,8 @@ class Leaf(TapeNode):
     """Where the gradient of a tensor with no history ends up."""
 
     __slots__ = ()
+
+    is_leaf = True
 
     def __init__(self) -> None:
         super().__init__()

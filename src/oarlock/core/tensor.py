@@ -118,9 +118,17 @@ class Tensor:
 
     def become(self, other: Tensor) -> None:
         """Take on everything about `other`."""
-        other.own_storage()
-        for name in Tensor.__slots__[1:]:
-            setattr(self, name, getattr(other, name))
+        self.value, self.storage = other.value, other.own_storage()
+        self.step, self.epoch = other.step, other.epoch
+        self.base, self.base_node = other.base, other.base_node
+        self.requires_grad, self.node, self.index = other.requires_grad, other.node, other.index
+
+    def take_history(self, other: Tensor) -> None:
+        """Count as `other` on the tape, after a write. A retained gradient moves along."""
+        old = self.node
+        if self.requires_grad and other.requires_grad and old.kept and self.index in old.kept:
+            other.node.kept = {**(other.node.kept or {}), other.index: old.kept.pop(self.index)}
+        self.requires_grad, self.node, self.index = other.requires_grad, other.node, other.index
 
     def refresh(self) -> Tensor:
         """Catch up with writes to the storage, and return self."""
@@ -136,10 +144,14 @@ class Tensor:
             view = start
             for step in steps_between(base.step if base is not None else None, self.step):
                 view = step.primitive(view, **step.params)
-        self.value = view.value
+        if trace is not None and base is None and self.step is not None and self.requires_grad:
+            # This view has a history of its own, which a write through another does not change.
+            self.value = trace.with_history_of(self.value, view.value)
+        else:
+            self.value = view.value
         if rerecord:
             self.base_node = start.node
-            self.node, self.index, self.requires_grad = view.node, view.index, view.requires_grad
+            self.take_history(view)
         return self
 
     def __add__(self, other: Any) -> Tensor:

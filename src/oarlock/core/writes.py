@@ -5,15 +5,17 @@ import numpy as np
 from oarlock.base import dtypes
 from oarlock.base.errors import ArgumentError
 from oarlock.base.state import state
-from oarlock.core.tape import Leaf
 from oarlock.core.tensor import OPERATORS, Step, Tensor, current, steps_between
 from oarlock.runtime import buffers
 
 
-def write(target: Tensor, source: Tensor, *, invalidates: bool = True) -> None:
+def write(
+    target: Tensor, source: Tensor, *, invalidates: bool = True, donates: bool = False
+) -> None:
     """Give `target` the elements of `source`, which has its type. All views see the change.
 
     Unless `invalidates` is false, a backward pass that needs the old elements will raise.
+    With `donates`, the caller is done with `source`, so `target` may take over its memory.
     """
     if state.trace is not None and state.trace.interrupts_for_write(target):
         with state.using(trace=None):
@@ -23,7 +25,7 @@ def write(target: Tensor, source: Tensor, *, invalidates: bool = True) -> None:
     storage = target.own_storage()
     base = (target.base or target).refresh()
     taped = state.grad_enabled and (base.requires_grad or source.requires_grad)
-    if taped and base.requires_grad and isinstance(base.node, Leaf):
+    if taped and base.requires_grad and base.node.is_leaf:
         raise ArgumentError(
             "a leaf tensor with stop_gradient=False cannot be changed in place. "
             "Change a clone, or make the change under paddle.no_grad()."
@@ -32,7 +34,9 @@ def write(target: Tensor, source: Tensor, *, invalidates: bool = True) -> None:
     if taped and target.dtype in dtypes.FLOATS:
         updated = _after_write(base, steps_between(base.step, target.step), source)
 
-    if state.trace is None:
+    if state.trace is None and donates and target.step is None:
+        storage.value, storage.shared = source.value, source.own_storage().shared
+    elif state.trace is None:
         _store(target, source)
     elif updated is not None and base.step is None:
         storage.value = updated.value
@@ -42,7 +46,9 @@ def write(target: Tensor, source: Tensor, *, invalidates: bool = True) -> None:
     storage.version += invalidates
     storage.epoch += 1
     if updated is not None:
-        base.requires_grad, base.node, base.index = True, updated.node, updated.index
+        base.take_history(updated)
+        if state.trace is not None:
+            base.value, base.epoch = updated.value, storage.epoch
     return None
 
 

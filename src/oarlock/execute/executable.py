@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property, reduce
 
 from oarlock.autodiff.backward import accumulate, gradients
 from oarlock.autodiff.replay import interpret, pull_back
 from oarlock.autodiff.tensor_state import set_requires_grad
+from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.guards import SizeGuards
 from oarlock.base.state import state
@@ -17,12 +19,17 @@ from oarlock.compiler.inline import inline
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.simplify import simplify
-from oarlock.core.tape import Gradients, TapeNode, attach, edges_of, spent_error
+from oarlock.core.tape import Gradients, Leaf, TapeNode, attach, edges_of, spent_error
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import share, write
 from oarlock.execute.plan import Plan, Sizes
-from oarlock.ir.graph import subgraph, with_sizes
+from oarlock.ir.graph import Graph, TensorType, subgraph, with_sizes
+from oarlock.primitives.conversion import stop_gradient
+from oarlock.primitives.movement import broadcast_p
 from oarlock.trace.capture import Capture, Recipe, joint_graph
+
+#: Inputs of a plan by place, each with the axes along which it repeats and is given only once.
+Repeats = tuple[tuple[int, tuple[int, ...]], ...]
 
 
 class Executable:
@@ -44,7 +51,7 @@ class Executable:
                 counts = len(self.taped_results), len(forward.outputs)
                 forward, self._backward = training.split(joint, *counts, self.hint)
             self.forward = Plan(forward, options, self.hint)
-        self._backward_plans: dict[tuple[tuple[bool, ...], ...], tuple[Plan, list[int]]] = {}
+        self.backward_plans: dict[Hashable, tuple[Plan, list[int]]] = {}
         self._shared = _Sharing(self.forward, len(self.graph.inputs))
 
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
@@ -58,26 +65,64 @@ class Executable:
         return results
 
     def backward_plan(
-        self, seeded: tuple[bool, ...], needed: tuple[bool, ...]
+        self, seeded: tuple[bool, ...], needed: tuple[bool, ...], repeats: Repeats = ()
     ) -> tuple[Plan, list[int]]:
         """The plan for a pass with these seeds, and which of the gradients it gives."""
-        if (seeded, needed) not in self._backward_plans:
+        key = seeded, needed, repeats
+        if key not in self.backward_plans:
             with state.using(guards=None, trace=None):
                 reached = training.reached_gradients(self._backward, seeded)
                 graph = training.specialize_backward(self._backward, seeded, needed)
-                numbers = [
-                    number for number, wanted in enumerate(needed) if wanted and reached[number]
-                ]
-                self._backward_plans[seeded, needed] = Plan(graph, self.options, self.hint), numbers
-        return self._backward_plans[seeded, needed]
+                numbers = [n for n, wanted in enumerate(needed) if wanted and reached[n]]
+                plan = Plan(_broadcasting(graph, repeats), self.options, self.hint)
+                self.backward_plans[key] = plan, numbers
+        return self.backward_plans[key]
 
     @cached_property
-    def feeding_results(self) -> set[int]:
-        """The taped results that others are computed from, by their place among the taped."""
+    def feeding_results(self) -> dict[int, int]:
+        """The taped results that others are computed from, each with the place of its node."""
         outputs = [self.graph.outputs[number] for number in self.taped_results]
         nodes = subgraph(self.graph, self.graph.inputs, outputs).nodes
         used = {operand for node in nodes for operand in node.operands}
-        return {index for index, value in enumerate(outputs) if value in used}
+        places = {value: place for place, node in enumerate(nodes) for value in node.results}
+        return {i: places.get(value, -1) for i, value in enumerate(outputs) if value in used}
+
+    @cached_property
+    def histories(self) -> set[int]:
+        """For each op that eager code would tape, a bit mask of the taped results behind it."""
+        graph = self.graph
+        active = {graph.inputs[number] for number in self.differentiated}
+        for node in graph.nodes:
+            if node.op is not stop_gradient and not active.isdisjoint(node.operands):
+                active.update(value for value in node.results if value.dtype in dtypes.FLOATS)
+        masks = dict.fromkeys(active, 0)
+        for index, number in enumerate(self.taped_results):
+            if graph.outputs[number] in masks:
+                masks[graph.outputs[number]] |= 1 << index
+        found = set()
+        for node in reversed(graph.nodes):
+            mask = _union(masks.get(value, 0) for value in node.results)
+            found.add(mask)
+            for operand in active.intersection(node.operands):
+                masks[operand] |= mask
+        return found - {0}
+
+
+def _broadcasting(graph: Graph, repeats: Repeats) -> Graph:
+    """`graph`, changed to take inputs without their repeats."""
+    new, renamed, axes = Graph(), {}, dict(repeats)
+    for place, value in enumerate(graph.inputs):
+        shape = tuple(1 if n in axes.get(place, ()) else size for n, size in enumerate(value.shape))
+        renamed[value] = new.add_input(TensorType(shape, value.dtype))
+        if place in axes:
+            origin = next((node.origin for node in graph.nodes if value in node.operands), "")
+            params = {"shape": value.shape}
+            renamed[value] = new.add(broadcast_p, [renamed[value]], params, origin).result
+    for node in graph.nodes:
+        copied = new.add(node.op, [renamed[x] for x in node.operands], node.params, node.origin)
+        renamed.update(zip(node.results, copied.results, strict=True))
+    new.outputs = [renamed[value] for value in graph.outputs]
+    return new
 
 
 class _Sharing:
@@ -104,7 +149,7 @@ class _Sharing:
 class _CompiledNode(TapeNode):
     """What it keeps is copied on write, so later writes neither spoil it nor raise."""
 
-    __slots__ = ("arrays", "executable", "inputs", "sizes")
+    __slots__ = ("arrays", "executable", "inputs", "sizes", "used")
 
     name = "compiled function"
 
@@ -116,12 +161,24 @@ class _CompiledNode(TapeNode):
         self.executable, self.sizes = executable, sizes
         self.arrays: list[Array] | None = arrays
         self.inputs = [share(tensor) for tensor in inputs]
+        #: A bit mask of the results that earlier passes have started from.
+        self.used = 0
 
-    def release(self) -> None:
-        self.arrays, self.inputs = None, []
+    def latest_first(self, indices: Iterable[int]) -> list[int]:
+        places = self.executable.feeding_results
+        return sorted(indices, key=lambda index: (index in places, -places.get(index, 0)))
+
+    def release(self, grads: Gradients, for_good: bool) -> None:
+        """As in eager code, results that have no op in common with those used can still be."""
+        self.used |= _mask_of(grads)
+        if self.result_count == 1 or not _union(self.executable.histories) & ~self._spoiled():
+            self.arrays, self.inputs = None, []
+
+    def _spoiled(self) -> int:
+        return _union(mask for mask in self.executable.histories if mask & self.used)
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
-        if self.arrays is None:
+        if self.arrays is None or (self.used and self._spoiled() & _mask_of(grads)):
             raise spent_error(self)
         executable = self.executable
         if state.grad_enabled:
@@ -131,11 +188,18 @@ class _CompiledNode(TapeNode):
             found = pull_back(self._run_taped, self.inputs, grads, flags)
             return [found[number] for number in executable.differentiated]
         seeded = tuple([grad is not None for grad in grads])
-        plan, numbers = executable.backward_plan(seeded, tuple(needed))
-        seeds = [grad.refresh() for grad in grads if grad is not None]
-        arrays = plan([*self.arrays, *(seed.value for seed in seeds)], self.sizes)
-        for seed in seeds:
-            seed.own_storage().shared = True
+        arrays, repeats = list(self.arrays), []
+        for grad in filter(None, grads):
+            seed = grad.refresh().value
+            grad.own_storage().shared = True
+            # The default seed and the gradient of a sum repeat a few elements. Spare the copy.
+            if 0 in seed.strides and seed.size > 1:
+                axes = [n for n, size in enumerate(seed.shape) if size > 1 and not seed.strides[n]]
+                repeats.append((len(arrays), tuple(axes)))
+                seed = seed[tuple(slice(1 if n in axes else None) for n in range(seed.ndim))]
+            arrays.append(seed)
+        plan, numbers = executable.backward_plan(seeded, tuple(needed), tuple(repeats))
+        arrays = plan(arrays, self.sizes)
         by_number = dict(zip(numbers, map(Tensor, arrays), strict=True))
         return [by_number.get(number) for number in range(len(needed))]
 
@@ -150,12 +214,34 @@ class _CompiledNode(TapeNode):
             results = self._run_taped(*self.inputs)
         seeded = [number for number, grad in enumerate(grads) if grad]
         outputs, seeds = [results[n] for n in seeded], [grads[n] for n in seeded]
-        modes = {"create_graph": create_graph, "retain_graph": create_graph}
-        return gradients(outputs, seeds, [results[index]], barriers=(), **modes)[0]
+        (found,) = gradients(
+            outputs, seeds, [results[index]], create_graph=create_graph, retain_graph=create_graph
+        )
+        return found
 
     def _run_taped(self, *inputs: Tensor) -> list[Tensor]:
         results = interpret(self.executable.graph, inputs, self.sizes)
         return [results[number] for number in self.executable.taped_results]
+
+
+class _SpentNode(TapeNode):
+    """Stands for a history that a backward pass inside the function has gone through."""
+
+    __slots__ = ()
+
+    name = "compiled function"
+
+    def __init__(self) -> None:
+        super().__init__([(Leaf(), 0)])
+        self.spent = True
+
+
+def _union(masks: Iterable[int]) -> int:
+    return reduce(operator.or_, masks, 0)
+
+
+def _mask_of(grads: Gradients) -> int:
+    return sum([1 << index for index, grad in enumerate(grads) if grad is not None])
 
 
 def set_flags(made: Capture, inputs: Sequence[Tensor]) -> None:
@@ -165,16 +251,26 @@ def set_flags(made: Capture, inputs: Sequence[Tensor]) -> None:
             set_requires_grad(inputs[number], True)
 
 
-def apply_effects(made: Capture, inputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
-    """Do to the inputs what the function did to their stand-ins."""
+def apply_effects(
+    made: Capture, inputs: Sequence[Tensor], results: Sequence[Tensor], sizes: Sizes
+) -> None:
+    """Do to the inputs what the function did to their stand-ins, and finish the results."""
     if made.backward_passes:
         targets = [inputs[number] for number, _ in made.backward_passes]
-        accumulate(targets, [results[result] for _, result in made.backward_passes])
-    for number, result in made.writes:
+        seeds = [results[result] for _, result in made.backward_passes]
+        # The function may have asked to retain the history of its inputs.
+        accumulate(targets, seeds, retain_graph=True)
+    for number, result, invalidates in made.writes:
         with state.using(grad_enabled=results[result].requires_grad):
-            write(inputs[number], results[result])
+            write(inputs[number], results[result], invalidates=invalidates, donates=True)
     for number, requires_grad in made.flags:
         set_requires_grad(inputs[number], requires_grad)
+    for result in made.spent:
+        attach(results[result], _SpentNode())
+    for result, recipe in made.aliases:
+        view = follow(recipe, [*inputs, *results], sizes)
+        view.take_history(results[result])
+        results[result].become(view)
 
 
 def follow(recipe: Recipe, tensors: Sequence[Tensor], sizes: Sizes) -> Tensor:

@@ -82,7 +82,8 @@ class Plan:
         hosted = {
             v: call.node for call in self.calls if isinstance(call, HostCall) for v in call.outputs
         }
-        self._maybe_strided = list({slots[value] for value in graph.outputs if value in hosted})
+        given = set(graph.inputs)
+        self._maybe_strided = list({slots[v] for v in graph.outputs if v in hosted or v in given})
         owners = []
         for value in graph.outputs:
             while value in hosted and hosted[value].op.is_view:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -51,8 +51,12 @@ class Reason:
 class GraphReport:
     """One compiled graph. Kernels in loops, branches and whole composites count as its own."""
 
-    def __init__(self, title: str, plan: Plan) -> None:
+    def __init__(
+        self, title: str, plan: Plan, variants: Collection[tuple[Plan, object]] = ()
+    ) -> None:
         self.title = title
+        #: For a backward graph, a live view of its plans for each kind of seed.
+        self._variants = variants
         self._plans = list(_with_regions(plan))
         steps = [step for inner in self._plans for step in inner.program.steps]
         self.kernels = [_describe(step) for step in steps if isinstance(step, Kernel)]
@@ -69,7 +73,8 @@ class GraphReport:
     @property
     def native_calls(self) -> int:
         """How many times this graph's native code has been entered, over all calls so far."""
-        calls = (call for plan in self._plans for call in plan.calls)
+        plans = [inner for plan, _ in self._variants for inner in _with_regions(plan)]
+        calls = (call for plan in plans or self._plans for call in plan.calls)
         return sum(call.calls for call in calls if not isinstance(call, HostCall))
 
     def stage(self, name: str) -> str:
@@ -149,7 +154,8 @@ def note_call(executable: Executable) -> None:
                 (True,) * len(executable.differentiated),
             )
             plan, _ = executable.backward_plan(seeded, needed)
-            report.backward.append(GraphReport(f"backward{number}", plan))
+            variants = executable.backward_plans.values()
+            report.backward.append(GraphReport(f"backward{number}", plan, variants))
 
 
 def note_break(reason: str) -> None:

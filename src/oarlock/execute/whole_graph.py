@@ -5,14 +5,16 @@ A first call is compiled for its exact sizes. A size or a float that then change
 
 from __future__ import annotations
 
+import itertools
 import sys
-import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
+from oarlock.autodiff.tensor_state import kept_gradient
 from oarlock.base import dims, dtypes, settings
 from oarlock.base.dims import Symbolic
 from oarlock.base.guards import SizeGuards
@@ -24,6 +26,7 @@ from oarlock.execute.executable import Executable, apply_effects, follow, set_fl
 from oarlock.execute.plan import Sizes
 from oarlock.execute.report import note_call
 from oarlock.ir.graph import TensorType
+from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import capture
 from oarlock.trace.recorder import Recorder
 
@@ -36,6 +39,8 @@ Place = tuple[int, int | None]
 MAX_VERSIONS = 64
 _REMEMBERED_SHAPES = 256
 
+_clock = itertools.count()
+
 
 class WholeGraph:
     """The compiled versions of one function."""
@@ -43,7 +48,7 @@ class WholeGraph:
     def __init__(self, name: str) -> None:
         self._name = name
         self._families: dict[Hashable, _Family] = {}
-        self._lock = threading.RLock()
+        self._compiling = ProcessLock()
         self.trace_count = 0
 
     def call(
@@ -68,34 +73,61 @@ class WholeGraph:
             )
             shapes.append(array.shape)
         full_key = (key, options, state.grad_enabled, tuple(kinds))
-        with self._lock:
-            family = self._families.pop(full_key, None) or _Family(arguments, unknown)
-            self._families[full_key] = family
-            found = family.find(arguments, tuple(shapes))
-            if found is None:
-                self._explain_miss(family)
-                version = _Version(function, arguments, family.generalize(arguments), options)
-                self.trace_count += 1
-                family.versions.insert(0, version)
-                self._evict()
-                found = version, version.sizes_for(tuple(shapes))
+        found = self._find(full_key, arguments, tuple(shapes))
+        if found is None:
+            with self._compiling:
+                # Another thread may have compiled it in the meantime.
+                found = self._find(full_key, arguments, tuple(shapes))
+                if found is None:
+                    version = self._compile(full_key, function, arguments, unknown, options)
+                    found = version, version.sizes_for(tuple(shapes))
         version, sizes = found
         assert sizes is not None
         inputs = version.inputs_for(arguments)
-        if version.writes_to_alias(inputs):
+        if version.misses_an_alias(inputs):
             warnings.warn(
-                f"{self._name} changes a tensor that shares memory with another that it uses, "
-                "so this call runs without compiling.",
+                f"{self._name} changes or differentiates a tensor that it also uses under another "
+                "name, so this call runs without compiling.",
                 stacklevel=4,
             )
             return function(arguments)
         return version.run(inputs, dict(sizes))
 
+    def _find(
+        self, key: Hashable, arguments: Sequence[Any], shapes: Any
+    ) -> tuple[_Version, Sizes | None] | None:
+        family = self._families.get(key)
+        for version in family.versions if family else ():
+            sizes = version.sizes_for(shapes)
+            if sizes is not None and version.accepts(arguments):
+                version.last_use = next(_clock)
+                return version, sizes
+        return None
+
+    def _compile(
+        self,
+        key: Hashable,
+        function: Function,
+        arguments: list[Any],
+        unknown: Collection[Place],
+        options: Options,
+    ) -> _Version:
+        family = self._families.get(key) or _Family(arguments, unknown)
+        self._explain_miss(family)
+        version = _Version(function, arguments, family.generalize(arguments), options)
+        self.trace_count += 1
+        family.versions = (version, *family.versions)
+        self._families[key] = family
+        self._evict()
+        return version
+
     def _evict(self) -> None:
-        while sum(len(family.versions) or 1 for family in self._families.values()) > MAX_VERSIONS:
-            key, oldest = next(iter(self._families.items()))
-            del oldest.versions[-1:]
-            if not oldest.versions:
+        kept = [(v, key) for key, family in self._families.items() for v in family.versions]
+        if len(kept) > MAX_VERSIONS:
+            oldest, key = min(kept, key=lambda pair: pair[0].last_use)
+            family = self._families[key]
+            family.versions = tuple(v for v in family.versions if v is not oldest)
+            if not family.versions:
                 del self._families[key]
 
     def _explain_miss(self, family: _Family) -> None:
@@ -120,16 +152,10 @@ class _Family:
     """The versions for calls that differ only in sizes and floats."""
 
     def __init__(self, arguments: Sequence[Any], unknown: Collection[Place]) -> None:
-        self.versions: list[_Version] = []
+        #: The newest first. Replaced whole, as threads read it without a lock.
+        self.versions: tuple[_Version, ...] = ()
         self._first = _facts(arguments)
         self._unknown = set(unknown)
-
-    def find(self, arguments: Sequence[Any], shapes: Any) -> tuple[_Version, Sizes | None] | None:
-        for version in self.versions:
-            sizes = version.sizes_for(shapes)
-            if sizes is not None and version.accepts(arguments):
-                return version, sizes
-        return None
 
     def generalize(self, arguments: Sequence[Any]) -> set[Place]:
         """The places that have ever differed from the first call."""
@@ -152,12 +178,14 @@ class _Version:
         with state.using(trace=recorder, guards=guards):
             outputs, self._rest = function(self._stand_ins(recorder, guards, arguments, unknown))
             outputs = [float(x) if type(x) is TracedFloat else x for x in outputs]
-            self._made, _ = capture(recorder, [x for x in outputs if type(x) is Tensor])
+            self._made = capture(recorder, [x for x in outputs if type(x) is Tensor])
         self._outputs = [None if type(x) is Tensor else x for x in outputs]
         self._captured = [(e.captured, e.required_grad) for e in recorder.inputs if e.captured]
         self.executable = Executable(self._made, guards, options)
         self._guards = list(guards.guards)
         self._sizes: dict[Any, Sizes | None] = {}
+        self._takes_gradients = recorder.has_taken_gradients
+        self.last_use = next(_clock)
 
     def _stand_ins(
         self, recorder: Recorder, guards: SizeGuards, arguments: list[Any], unknown: set[Place]
@@ -197,25 +225,25 @@ class _Version:
 
     def sizes_for(self, shapes: Any) -> Sizes | None:
         """The values of the unknown sizes, if the version serves arguments of these shapes."""
-        if shapes not in self._sizes:
+        try:
+            return self._sizes[shapes]
+        except KeyError:
             if len(self._sizes) >= _REMEMBERED_SHAPES:
                 self._sizes.clear()
-            pairs = [
-                p
-                for both in zip(self._shapes, shapes, strict=True)
-                for p in zip(*both, strict=True)
-            ]
-            sizes = {str(dim): size for dim, size in pairs if isinstance(dim, Symbolic)}
-            fits = all(dims.evaluate(dim, sizes) == size for dim, size in pairs)
-            self._sizes[shapes] = (
-                sizes if fits and all(g.holds(sizes) for g in self._guards) else None
-            )
-        return self._sizes[shapes]
+        pairs = [
+            p for both in zip(self._shapes, shapes, strict=True) for p in zip(*both, strict=True)
+        ]
+        sizes = {str(dim): size for dim, size in pairs if isinstance(dim, Symbolic)}
+        fits = all(dims.evaluate(dim, sizes) == size for dim, size in pairs)
+        found = sizes if fits and all(guard.holds(sizes) for guard in self._guards) else None
+        self._sizes[shapes] = found
+        return found
 
     def accepts(self, arguments: Sequence[Any]) -> bool:
-        return all(arguments[number].hex() == bits for number, bits in self._fixed.items()) and all(
-            tensor.refresh().requires_grad == required for tensor, required in self._captured
-        )
+        for number, bits in self._fixed.items():
+            if arguments[number].hex() != bits:
+                return False
+        return all(tensor.refresh().requires_grad == was for tensor, was in self._captured)
 
     def describe(self) -> str:
         floats = [f"argument {n} == {float.fromhex(bits)}" for n, bits in self._fixed.items()]
@@ -227,19 +255,26 @@ class _Version:
         inputs = [Tensor(np.array(x)) if type(x) is float else x for x in given]
         return inputs + [tensor for tensor, _ in self._captured]
 
-    def writes_to_alias(self, inputs: list[Tensor]) -> bool:
-        """Whether the graph, which takes its inputs to be separate, would miss a write."""
-        if not self._made.writes:
+    def misses_an_alias(self, inputs: list[Tensor]) -> bool:
+        """Whether the graph, which takes its inputs to be separate, would go wrong for these."""
+        made = self._made
+        if self._takes_gradients and len(set(inputs)) < len(inputs):
+            return True
+        if not (made.writes or made.backward_passes):
             return False
-        storages = [tensor.own_storage() for tensor in inputs]
-        return any(storages.count(storages[number]) > 1 for number, _ in self._made.writes)
+        changed = [inputs[number] for number, _, _ in made.writes]
+        grads = [kept_gradient(inputs[number]) for number, _ in made.backward_passes]
+        users = Counter([tensor.own_storage() for tensor in inputs])
+        return any(users[tensor.own_storage()] > 1 for tensor in changed) or any(
+            grad.own_storage() in users for grad in grads if grad
+        )
 
     def run(self, inputs: list[Tensor], sizes: Sizes) -> tuple[list[Any], Any]:
         made = self._made
         set_flags(made, inputs)
         results = self.executable(inputs, sizes)
         note_call(self.executable)
-        apply_effects(made, inputs, results)
+        apply_effects(made, inputs, results, sizes)
         tensors, recipes = inputs + results, iter(made.recipes)
         outputs = [
             follow(next(recipes), tensors, sizes) if x is None else dims.substitute(x, sizes)

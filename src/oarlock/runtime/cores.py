@@ -7,12 +7,23 @@ from pathlib import Path
 from oarlock.base import settings
 
 
-def thread_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The user's choice, or the cores that affinity and the container's CPU quota allow."""
+def thread_count(root: Path = Path("/")) -> int:
+    """The user's choice, or the cores that affinity and the CPU quotas allow."""
     if requested := settings.requested_threads():
         return requested
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.floor(min(cores or 1, _quota(cgroup))))
+    quotas = [_quota(root / "sys/fs/cgroup" / group) for group in _groups(root)]
+    return max(1, math.floor(min(cores or 1, *quotas)))
+
+
+def _groups(root: Path) -> list[Path]:
+    """This process's cgroup and those above it, the quota of any of which may be the least."""
+    try:
+        _, _, own = (root / "proc/self/cgroup").read_text().partition("0::/")
+    except OSError:
+        own = ""
+    group = Path(own.partition("\n")[0])
+    return [group, *group.parents]
 
 
 def _quota(cgroup: Path) -> float:
@@ -21,6 +32,6 @@ def _quota(cgroup: Path) -> float:
         try:
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()
             return int(quota) / int(period) if int(quota) > 0 else math.inf
-        except (OSError, ValueError):
+        except (OSError, ValueError, ZeroDivisionError):
             continue
     return math.inf

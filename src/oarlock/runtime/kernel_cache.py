@@ -38,9 +38,12 @@ class KernelCache:
         with contextlib.suppress(OSError):
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             handle, draft = tempfile.mkstemp(dir=self.directory)
-            with os.fdopen(handle, "wb") as file:
-                file.write(_digest(key, code) + code)
-            os.replace(draft, self.directory / key)
+            try:
+                with os.fdopen(handle, "wb") as file:
+                    file.write(_digest(key, code) + code)
+                os.replace(draft, self.directory / key)
+            finally:
+                Path(draft).unlink(missing_ok=True)
             self._room -= len(code) + _DIGEST_BYTES
             if self._room < 0:
                 self._evict()
@@ -52,8 +55,9 @@ class KernelCache:
         for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime_ns):
             if used <= self._size_limit * 3 // 4:
                 break
-            os.unlink(path)
-            used -= status.st_size
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+                used -= status.st_size
         self._room = self._size_limit - used
 
 

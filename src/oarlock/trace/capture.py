@@ -32,16 +32,20 @@ class Capture:
     taped_results: list[bool] = field(default_factory=list)
     #: One for each tensor that was asked for.
     recipes: list[Recipe] = field(default_factory=list)
-    #: (input, result): the input takes the result's elements, and its history if it has one.
-    writes: list[tuple[int, int]] = field(default_factory=list)
+    #: (input, result, invalidates): the input takes the result's elements, and any history.
+    writes: list[tuple[int, int, bool]] = field(default_factory=list)
+    #: (result, recipe): the result keeps its history, but its elements are those of this view.
+    aliases: list[tuple[int, Recipe]] = field(default_factory=list)
+    #: The results whose history a backward pass inside the function has used up.
+    spent: list[int] = field(default_factory=list)
     #: (input, result): a backward pass inside the function sent this gradient to the input.
     backward_passes: list[tuple[int, int]] = field(default_factory=list)
     #: (input, value): the function changed the input's `requires_grad`.
     flags: list[tuple[int, bool]] = field(default_factory=list)
 
 
-def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> tuple[Capture, list[Tensor]]:
-    """Finish `recorder`. Also returns the traced tensor that each result of the graph was."""
+def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
+    """Finish `recorder`."""
     wanted = [current(tensor) for tensor in wanted]
     made, results = Capture(), list[Tensor]()
     numbers = {id(entry.stand_in): number for number, entry in enumerate(recorder.inputs)}
@@ -53,7 +57,9 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> tuple[Capture, list
 
     def number_of(tensor: Tensor) -> int:
         if id(tensor) not in numbers:
-            result = add_result(tensor, tensor.refresh().requires_grad)
+            is_spent = tensor.refresh().requires_grad and tensor.node.spent
+            result = add_result(tensor, tensor.requires_grad and not is_spent)
+            made.spent += [result] * is_spent
             numbers[id(tensor)] = len(recorder.inputs) + result
         return numbers[id(tensor)]
 
@@ -65,14 +71,18 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> tuple[Capture, list
         if storage not in roots and len(set(map(id, tensors))) > 1:
             owners = [owner for t in tensors if (owner := t.base or t).step is None]
             roots[storage] = owners[0] if owners else Tensor(storage.value)
+            roots[storage].own_storage()
 
     for tensor in wanted:
         # Tensors that share a storage must do so after the call too, so they are made as views.
         root = roots.get(tensor.own_storage(), tensor)
         owner = tensor.base or tensor
-        if owner is not root and tensor.requires_grad:
-            root = owner if root is not tensor else tensor
-        steps = steps_between(root.step if root.storage else None, tensor.step)
+        if root is not tensor and owner is not root and tensor.requires_grad:
+            if id(owner) not in numbers:
+                alias = Recipe(number_of(root), steps_between(root.step, owner.step), False)
+                made.aliases.append((number_of(owner) - len(recorder.inputs), alias))
+            root = owner
+        steps = steps_between(root.step, tensor.step)
         made.recipes.append(Recipe(number_of(root), steps, owner is root))
 
     for number, entry in enumerate(recorder.inputs):
@@ -80,7 +90,8 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> tuple[Capture, list
         has_new_history = stand_in.node is not boundary
         made.taped_inputs.append(boundary is not None and stand_in.dtype in dtypes.FLOATS)
         if entry.is_written:
-            made.writes.append((number, add_result(stand_in.twin(), has_new_history)))
+            result = add_result(stand_in.twin(), has_new_history)
+            made.writes.append((number, result, stand_in.own_storage().version > 0))
         if boundary is not None and boundary.kept and (grad := boundary.kept[0]) is not None:
             made.backward_passes.append((number, add_result(grad, False)))
         if not has_new_history and stand_in.requires_grad != entry.required_grad:
@@ -90,7 +101,7 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> tuple[Capture, list
     if not (any(made.taped_inputs) and any(made.taped_results)):
         made.taped_inputs = [False] * len(made.taped_inputs)
         made.taped_results = [False] * len(made.taped_results)
-    return made, results
+    return made
 
 
 def joint_graph(made: Capture) -> tuple[Graph, list[int]]:

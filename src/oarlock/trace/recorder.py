@@ -22,12 +22,14 @@ from oarlock.primitives.conversion import overwrite_untaped, stop_gradient
 class Boundary(TapeNode):
     """Where the tape inside a trace ends. What a backward pass leaves here goes on outside."""
 
-    __slots__ = ()
+    __slots__ = ("is_leaf",)
 
     name = "input"
 
-    def __init__(self) -> None:
+    def __init__(self, is_leaf: bool) -> None:
         super().__init__()
+        #: True if the input is known to be a leaf, on every call that the trace serves.
+        self.is_leaf = is_leaf
         self.kept = {0: None}
 
 
@@ -54,6 +56,7 @@ class Recorder:
 
     def __init__(self) -> None:
         self.parent: Recorder | None = state.trace
+        self.has_taken_gradients = False
         self.start()
 
     def start(self) -> None:
@@ -76,11 +79,11 @@ class Recorder:
         if captured is not None:
             self._captured[id(captured)] = entry
         if requires_grad:
-            self._make_differentiable(entry)
+            self._make_differentiable(entry, captured is not None and captured.node.is_leaf)
         return entry.stand_in
 
-    def _make_differentiable(self, entry: Input) -> None:
-        entry.boundary = Boundary()
+    def _make_differentiable(self, entry: Input, is_leaf: bool) -> None:
+        entry.boundary = Boundary(is_leaf)
         attach(entry.stand_in, entry.boundary)
         if entry.value.dtype in dtypes.FLOATS:
             self._active.add(entry.value)
@@ -152,7 +155,7 @@ class Recorder:
             for node in earlier:
                 node.operands = tuple(stopped if x is entry.value else x for x in node.operands)
             self.graph.nodes = [*self.graph.nodes[len(earlier) :], *earlier]
-            self._make_differentiable(entry)
+            self._make_differentiable(entry, is_leaf=True)
         return local
 
     def comes_from_outside(self, tensor: Tensor) -> bool:
@@ -183,9 +186,15 @@ class Recorder:
         """Whether the recorder has interrupted itself, and the write must be done eagerly."""
         return False
 
-    def interrupts_for_gradients(self, targets: Sequence[Tensor]) -> bool:
-        """Likewise for a backward pass towards `targets`."""
+    def interrupts_for_gradients(
+        self, outputs: Sequence[Tensor], targets: Sequence[Tensor] | None
+    ) -> bool:
+        """Likewise for a backward pass towards `targets`, or with None towards all leaves."""
+        self.has_taken_gradients |= targets is not None
         return False
+
+    def after_backward(self) -> None:
+        """A backward pass has left gradients for the inputs."""
 
     def region(self, function: Callable[..., Sequence[Tensor]], types: list[TensorType]) -> Graph:
         """The graph of a function that uses no tensors but its arguments."""

@@ -8,7 +8,6 @@ import ctypes
 import functools
 import os
 import string
-import threading
 from collections.abc import Callable
 from importlib import resources
 from typing import Any
@@ -19,6 +18,7 @@ from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dtypes
 from oarlock.runtime import buffers, cores
+from oarlock.runtime.locks import ProcessLock
 
 #: How often an idle worker polls before it sleeps: for about a quarter of a millisecond.
 _SPINS = 10_000
@@ -51,7 +51,7 @@ class ThreadPool:
             (max(buffers.POOLED_BYTES, _LINE * self.threads),), dtypes.int64
         )
         self._is_started = False
-        self._starting = threading.Lock()
+        self._starting = ProcessLock()
         #: `drive(table's address, arrays, scratch array's number)`. It releases the GIL.
         self.drive: Callable[..., int] = functools.partial(
             _DRIVE(self._library["drive"]), self._memory.ctypes.data
@@ -67,7 +67,6 @@ class ThreadPool:
         self._memory[: _HEADER + _LINE * self.threads] = 0
         self._memory[0] = 1
         self._is_started = False
-        self._starting = threading.Lock()
 
     def start(self) -> None:
         """Start the workers, unless this process has done so."""
@@ -95,7 +94,7 @@ class ThreadPool:
 
 
 _pool: ThreadPool | None = None
-_creating = threading.Lock()
+_creating = ProcessLock()
 
 
 def thread_pool() -> ThreadPool:
