@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from oarlock.autodiff.replay import interpret, pull_back
@@ -11,24 +12,25 @@ from oarlock.base import dims, dtypes
 from oarlock.base.errors import ArgumentError, TraceError
 from oarlock.base.state import state
 from oarlock.core.primitive import Operator
-from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
-from oarlock.core.tensor import Tensor, current, read
+from oarlock.core.tape import Gradients, Leaf, Saved, TapeNode, attach, edges_of
+from oarlock.core.tensor import Storage, Tensor, current, read
 from oarlock.core.writes import share, write
-from oarlock.ir.graph import Graph, TensorType, subgraph
-from oarlock.primitives.conversion import copy
+from oarlock.ir.graph import Graph, TensorType, Value, subgraph
+from oarlock.primitives.conversion import stop_gradient
 from oarlock.primitives.sources import zeros
-from oarlock.trace.recorder import Recorder
+from oarlock.trace import aliases
+from oarlock.trace.recorder import Boundary, Input, Recorder
 
 Tensors = Sequence[Tensor]
 _CONDITION = "Python needs the value of a condition"
 
 
 def truth(condition: Tensor) -> bool:
-    _check_condition(condition)
+    check_condition(condition)
     return bool(read(condition, _CONDITION).item())
 
 
-def _check_condition(condition: Tensor) -> None:
+def check_condition(condition: Tensor) -> None:
     if dims.product(condition.shape) != 1:
         raise ArgumentError(f"a condition must have one element, but it is {condition.type}.")
 
@@ -45,9 +47,9 @@ class _Flow(Operator):
         raise NotImplementedError
 
     def gradient(
-        self, operands: Tensors, grads: Tensors, needed: Sequence[bool], **params: Any
-    ) -> Tensors:
-        """The gradients of the needed operands, inside a trace."""
+        self, operands: Tensors, grads: Gradients, needed: Sequence[bool], **params: Any
+    ) -> Gradients:
+        """The gradients of the operands, inside a trace."""
         raise TraceError(
             "A loop can be differentiated twice only from outside the compiled function."
         )
@@ -70,13 +72,13 @@ class _Flow(Operator):
 
 
 class _FlowNode(TapeNode):
-    __slots__ = ("flow", "params", "types")
+    __slots__ = ("flow", "params")
 
     name = "control flow"
 
     def __init__(self, flow: _Flow, operands: Tensors, params: Any, results: Tensors) -> None:
         super().__init__(edges_of(operands), len(results))
-        self.flow, self.params, self.types = flow, params, [result.type for result in results]
+        self.flow, self.params = flow, params
         self.saved = {number: Saved(share(operand)) for number, operand in enumerate(operands)}
         for index, result in enumerate(results):
             if result.dtype in dtypes.FLOATS:
@@ -84,9 +86,26 @@ class _FlowNode(TapeNode):
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
         operands = [self.restore(number) for number in range(len(needed))]
-        seeds = [grad or zeros(type) for grad, type in zip(grads, self.types, strict=True)]
-        found = iter(self.flow.gradient(operands, seeds, needed, **self.params))
-        return [next(found) if is_needed else None for is_needed in needed]
+        return self.flow.gradient(operands, grads, needed, **self.params)
+
+
+def _differentiable_sources(region: Graph, outputs: Iterable[int]) -> set[int]:
+    """The inputs that a gradient can reach from some outputs, all by number."""
+    reached = {region.outputs[number] for number in outputs}
+    for node in reversed(region.nodes):
+        if node.op is not stop_gradient and not reached.isdisjoint(node.results):
+            reached.update(x for x in node.operands if x.dtype in dtypes.FLOATS)
+    return {number for number, value in enumerate(region.inputs) if value in reached}
+
+
+def _loop_sources(body: Graph, variables: Iterable[int]) -> set[int]:
+    """The same for any number of iterations, zero included."""
+    reached, found = set[int](), set(variables)
+    while found:
+        reached |= found
+        carried = [number for number in found if number < len(body.outputs)]
+        found = _differentiable_sources(body, carried) - reached
+    return reached
 
 
 def _pulled_back(
@@ -98,7 +117,7 @@ def _pulled_back(
 
 
 class _While(_Flow):
-    """`body` gives new values for the first operands, for as long as `test` holds."""
+    """`body` gives new values for the first operands, for as long as the very first holds."""
 
     name = "while"
 
@@ -111,40 +130,38 @@ class _While(_Flow):
                 )
         return after
 
-    def steer(self, operands: list[Any], holds: Any, *, test: Any, body: Any, carried: int) -> Any:  # type: ignore[override]
-        while holds(test(operands)[0]):
-            operands = [*body(operands), *operands[carried:]]
+    def steer(self, operands: list[Any], holds: Any, **params: Any) -> Any:
+        carried = params["carried"]
+        while holds(operands[0]):
+            operands = [*params["body"](operands), *operands[carried:]]
         return operands[:carried]
 
     def gradient(
-        self, operands: Tensors, grads: Tensors, needed: Sequence[bool], **params: Any
-    ) -> Tensors:
+        self, operands: Tensors, grads: Gradients, needed: Sequence[bool], **params: Any
+    ) -> Gradients:
+        # A variable that the seeds do not reach is left out, as its zero could turn into NaN.
         carried = params["carried"]
-        flowing = [
-            x.dtype in dtypes.FLOATS and (number < carried or needed[number])
-            for number, x in enumerate(operands)
-        ]
-        numbers = [number for number, flows in enumerate(flowing) if flows]
+        reached = _loop_sources(params["body"], [n for n, grad in enumerate(grads) if grad])
+        numbers = [n for n in sorted(reached) if n < carried or needed[n]]
+        flowing = [number in numbers for number in range(len(operands))]
 
         def step_back(*given: Tensor) -> Tensors:
             """From the operands of one iteration and the gradients after it to those before it."""
-            inputs, later = (
-                given[: len(operands)],
-                dict(zip(numbers, given[len(operands) :], strict=True)),
-            )
+            inputs = given[: len(operands)]
+            later = dict(zip(numbers, given[len(operands) :], strict=True))
             seeds = [later.get(number) for number in range(carried)]
             earlier = _pulled_back(params["body"], inputs, seeds, flowing)
             return [
                 g if n < carried else g + later[n] for n, g in zip(numbers, earlier, strict=True)
             ]
 
-        seeds = [grads[n] if n < carried else zeros(operands[n]) for n in numbers]
+        seeds = [(grads[n] if n < carried else None) or zeros(operands[n]) for n in numbers]
         back = state.trace.region(step_back, [x.type for x in (*operands, *seeds)])
         found = _WHILE_GRADIENT.replay(
             [*operands, *seeds], {**params, "back": back, "seeds": len(seeds)}
         )
         by_number = dict(zip(numbers, found, strict=True))
-        return [by_number.get(n) or zeros(operands[n]) for n, wanted in enumerate(needed) if wanted]
+        return [by_number.get(number) for number in range(len(operands))]
 
 
 class _WhileGradient(_Flow):
@@ -158,7 +175,7 @@ class _WhileGradient(_Flow):
     def steer(self, operands: list[Any], holds: Any, **params: Any) -> Any:
         operands, grads = operands[: -params["seeds"]], operands[-params["seeds"] :]
         history = []
-        while holds(params["test"](operands)[0]):
+        while holds(operands[0]):
             history.append(operands)
             operands = [*params["body"](operands), *operands[params["carried"] :]]
         while history:
@@ -182,68 +199,161 @@ class _Cond(_Flow):
         return params["then" if holds(operands[0]) else "otherwise"](operands[1:])
 
     def gradient(
-        self, operands: Tensors, grads: Tensors, needed: Sequence[bool], **params: Any
-    ) -> Tensors:
+        self, operands: Tensors, grads: Gradients, needed: Sequence[bool], **params: Any
+    ) -> Gradients:
+        graphs = params["then"], params["otherwise"]
+        seeded = [number for number, grad in enumerate(grads) if grad]
+        reached = set().union(*(_differentiable_sources(graph, seeded) for graph in graphs))
+        flowing = [wanted and number in reached for number, wanted in enumerate(needed[1:])]
         branches = (
-            functools.partial(_pulled_back, params[name], operands[1:], grads, needed[1:])
-            for name in ("then", "otherwise")
+            functools.partial(_pulled_back, graph, operands[1:], grads, flowing) for graph in graphs
         )
-        return [zeros(operands[0])] * needed[0] + list(cond(operands[0], *branches))
+        found = iter(cond(operands[0], *branches))
+        return [None, *(next(found) if flows else None for flows in flowing)]
 
 
 _WHILE, _WHILE_GRADIENT, _COND = _While(), _WhileGradient(), _Cond()
 
 
-def while_loop(
-    test: Callable[..., Tensor], body: Callable[..., Tensors], start: Tensors
+class Region(Recorder):
+    """Records a branch or a loop's body. A body's first inputs are the loop's variables."""
+
+    def __init__(self, variables: Iterable[TensorType] = ()) -> None:
+        super().__init__()
+        self.variables = [self.add_input(type, type.dtype in dtypes.FLOATS) for type in variables]
+
+    def entered(self) -> AbstractContextManager[None]:
+        return state.using(trace=self, origin="")
+
+    def interrupts_for_gradients(self, outputs: Tensors, targets: Tensors | None) -> bool:
+        for output in outputs:
+            self.localize(output)
+        # The way to a target may lead through the history of another input, which ends here.
+        outside = {id(current(x)) for x in targets or () if self.comes_from_outside(x)}
+        for entry in self.inputs if outside else ():
+            is_leaf = entry.captured and isinstance(entry.captured.node, Boundary | Leaf)
+            if entry.required_grad and not is_leaf and outside != {id(entry.stand_in)}:
+                self.interrupt("a gradient is taken across the start of a branch or a loop")
+        return False
+
+    def close(self, results: Tensors) -> Graph:
+        """Like `finish`, but refuses the effects on outer tensors that a region cannot have."""
+        for entry in self.inputs:
+            if entry.boundary and entry.boundary.kept and entry.boundary.kept[0]:
+                self.interrupt("backward() is called under a condition that depends on a tensor")
+            is_flag_changed = entry.stand_in.requires_grad != entry.required_grad
+            if entry.captured and is_flag_changed and not entry.is_written:
+                self.interrupt("stop_gradient is set under a condition that depends on a tensor")
+        aliases.check(self, map(self.localize, results))
+        return self.finish(results)
+
+    def outer_storages(self, tensor: Tensor) -> set[Storage]:
+        """The storages that `tensor` may have, with those of outer tensors for their stand-ins."""
+        found: set[Storage] = set()
+        for storage in aliases.family(self, self.localize(tensor)):
+            entry = self.input_of.get(storage)
+            outer = entry.captured if entry else None
+            found |= aliases.family(state.trace, outer) if outer else {storage}
+        return found
+
+
+def _has_new_history(entry: Input) -> bool:
+    return entry.stand_in.refresh().node is not entry.boundary
+
+
+def _require_separate(written: Iterable[bool], storages: Sequence[set[Storage]]) -> None:
+    """A region takes its inputs to be separate, so none may overlap with one that it writes."""
+    for number, is_written in enumerate(written):
+        if is_written and sum(bool(storages[number] & other) for other in storages) > 1:
+            raise aliases.shared_write_error()
+
+
+def _link_results(results: Tensors, storages: list[set[Storage]], written: list[bool]) -> None:
+    for number, result in enumerate(results):
+        outer = [s for s in storages[number] if s.value.trace is state.trace]
+        aliases.link(state.trace, result, outer, written[number])
+        twins = [results[n].own_storage() for n in range(number) if storages[n] & storages[number]]
+        aliases.link(state.trace, result, twins, False)
+
+
+def record_loop(body: Region, start: Tensors, after: Tensors) -> Tensors:
+    """Add a loop to the present trace. It goes on while the first of its variables holds."""
+    check_condition(start[0])
+    count, start = len(start), [current(tensor) for tensor in start]
+    after = [body.localize(tensor) for tensor in after]
+    # A tensor from outside that the body writes to is one more loop variable.
+    outside = sorted(body.inputs[count:], key=lambda entry: not entry.is_written)
+    written = [entry for entry in outside if entry.is_written]
+    entries = body.inputs[:count] + outside
+    operands: list[Any] = [*start, *(entry.captured for entry in outside)]
+
+    storages = [aliases.family(state.trace, operand) for operand in operands]
+    following = [body.outer_storages(tensor) for tensor in after]
+    numbers = {variable.own_storage(): number for number, variable in enumerate(body.variables)}
+    size = -1
+    while size < (size := sum(map(len, storages))):
+        for own, sources in zip(storages, following, strict=False):
+            own.update(*(storages[numbers[s]] if s in numbers else {s} for s in sources))
+    is_written = [entry.is_written for entry in entries]
+    _require_separate(is_written, storages)
+
+    graph = body.close([*after, *(entry.stand_in for entry in written)])
+    graph = subgraph(graph, [entry.value for entry in entries], graph.outputs)
+    results = _WHILE.replay(operands, {"body": graph, "carried": len(graph.outputs)})
+    for number, result in enumerate(results):
+        if result.requires_grad:
+            result.requires_grad = any(
+                operands[source].requires_grad for source in _loop_sources(graph, [number])
+            )
+    for entry, target, result in zip(written, operands[count:], results[count:], strict=False):
+        with state.using(grad_enabled=state.grad_enabled and _has_new_history(entry)):
+            write(target, result)
+    _link_results(results[:count], storages, is_written)
+    return results[:count]
+
+
+def record_branches(
+    condition: Tensor, regions: Sequence[Region], given: Sequence[Tensors]
 ) -> Tensors:
-    """`while test(*variables): variables = body(*variables)`, as one node of the present trace."""
-    inner = Recorder()
-    with state.using(trace=inner, origin=""):
-        variables = [inner.add_input(x.type, x.dtype in dtypes.FLOATS) for x in start]
-        condition = copy(test(*variables))
-        _check_condition(condition)
-        if any(entry.is_written for entry in inner.inputs):
-            raise TraceError("The condition of a loop must not change a tensor or draw at random.")
-        after = list(body(*variables))
-        # A tensor from outside that the body writes to is one more loop variable.
-        outside = sorted(inner.inputs[len(start) :], key=lambda entry: not entry.is_written)
-        written = [entry for entry in outside if entry.is_written]
-        both = inner.finish([condition, *after, *(entry.stand_in for entry in written)])
-    inputs = [entry.value for entry in inner.inputs[: len(start)] + outside]
-    params = {
-        "test": subgraph(both, inputs, both.outputs[:1]),
-        "body": subgraph(both, inputs, both.outputs[1:]),
-        "carried": len(start) + len(written),
-    }
-    captured: list[Any] = [entry.captured for entry in outside]
-    results = _WHILE.replay([*start, *captured], params)
-    for target, result in zip(captured, results[len(start) :], strict=False):
-        write(target, result)
-    return results[: len(start)]
+    """Add a node that gives the first region's results if `condition` holds, or the second's."""
+    check_condition(condition)
+    sides = [
+        [region.localize(tensor).refresh() for tensor in tensors]
+        for region, tensors in zip(regions, given, strict=True)
+    ]
+    entries = [entry for region in regions for entry in region.inputs]
+    captured: dict[int, Any] = {id(entry.captured): entry.captured for entry in entries}
+    written = {id(entry.captured): entry.captured for entry in entries if entry.is_written}
+    taped = {id(entry.captured) for entry in entries if _has_new_history(entry)}
+    _require_separate(
+        [key in written for key in captured],
+        [aliases.family(state.trace, tensor) for tensor in captured.values()],
+    )
+    pairs = list(zip(*sides, strict=True))
+    storages = [regions[0].outer_storages(a) | regions[1].outer_storages(b) for a, b in pairs]
+
+    params = {}
+    for name, region, side in zip(("then", "otherwise"), regions, sides, strict=True):
+        inputs = [region.localize(tensor) for tensor in captured.values()]
+        values: list[Value] = [region.input_of[x.own_storage()].value for x in inputs]
+        graph = region.close([*side, *(captured[key] for key in written)])
+        params[name] = subgraph(graph, values, graph.outputs)
+    results = _COND.replay([condition, *captured.values()], params)
+    for result, (a, b) in zip(results, pairs, strict=False):
+        result.requires_grad &= a.requires_grad or b.requires_grad
+    for key, result in zip(written, results[len(pairs) :], strict=True):
+        with state.using(grad_enabled=state.grad_enabled and key in taped):
+            write(captured[key], result)
+    _link_results(results[: len(pairs)], storages, [False] * len(pairs))
+    return results[: len(pairs)]
 
 
 def cond(
     condition: Tensor, then: Callable[[], Tensors], otherwise: Callable[[], Tensors]
 ) -> Tensors:
     """`then() if condition else otherwise()`, as one node of the present trace."""
-    _check_condition(condition)
-    recorders = {"then": Recorder(), "otherwise": Recorder()}
-    given = {}
-    for (name, inner), branch in zip(recorders.items(), (then, otherwise), strict=True):
-        with state.using(trace=inner, origin=""):
-            given[name] = [current(result) for result in branch()]
-    entries = [entry for inner in recorders.values() for entry in inner.inputs]
-    captured: dict[int, Any] = {id(entry.captured): entry.captured for entry in entries}
-    written = [captured[key] for key in {id(e.captured): None for e in entries if e.is_written}]
-    params = {}
-    for name, inner in recorders.items():
-        inputs = [inner.localize(tensor) for tensor in captured.values()]
-        values = [inner.input_of[tensor.own_storage()].value for tensor in inputs]
-        graph = inner.finish([*given[name], *written])
-        params[name] = subgraph(graph, values, graph.outputs)
-    results = _COND.replay([condition, *captured.values()], params)
-    count = len(results) - len(written)
-    for target, result in zip(written, results[count:], strict=True):
-        write(target, result)
-    return results[:count]
+    regions, given = [Region(), Region()], []
+    for region, branch in zip(regions, (then, otherwise), strict=True):
+        with region.entered():
+            given.append(branch())
+    return record_branches(condition, regions, given)

@@ -20,26 +20,29 @@ LEAF = Structure("leaf")
 
 def flatten(tree: Any, is_leaf: Callable[[Any], bool]) -> tuple[list[Any], Structure]:
     leaves: list[Any] = []
+    return leaves, _visit(tree, is_leaf, leaves, 0)
 
-    def visit(item: Any, depth: int) -> Structure:
-        if is_leaf(item):
-            leaves.append(item)
-            return LEAF
-        if depth > MAX_DEPTH:
-            raise ValueError(f"Containers are nested more than {MAX_DEPTH} deep, or in a cycle.")
-        keys: Any
-        if isinstance(item, list | tuple):
-            keys, children = None, item
-        elif isinstance(item, dict):
-            keys, children = tuple(item), [item[key] for key in item]
-        elif dataclasses.is_dataclass(item) and not isinstance(item, type):
-            keys = tuple(field.name for field in dataclasses.fields(item))
-            children = [getattr(item, name) for name in keys]
-        else:
-            return Structure("value", item)
-        return Structure(type(item), keys, tuple([visit(child, depth + 1) for child in children]))
 
-    return leaves, visit(tree, 0)
+def _visit(item: Any, is_leaf: Callable[[Any], bool], leaves: list[Any], depth: int) -> Structure:
+    """Not a closure: one that calls itself is a cycle, which would keep the leaves alive."""
+    if is_leaf(item):
+        leaves.append(item)
+        return LEAF
+    if not is_container(item):
+        return Structure("value", item)
+    if depth > MAX_DEPTH:
+        raise ValueError(f"Containers are nested more than {MAX_DEPTH} deep, or in a cycle.")
+    keys: Any
+    if isinstance(item, list | tuple):
+        keys, parts = None, item
+    elif isinstance(item, dict):
+        keys, parts = tuple(item), [item[key] for key in item]
+    else:
+        keys = tuple(field.name for field in dataclasses.fields(item))
+        parts = [getattr(item, name) for name in keys]
+    return Structure(
+        type(item), keys, tuple([_visit(x, is_leaf, leaves, depth + 1) for x in parts])
+    )
 
 
 def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
@@ -58,3 +61,10 @@ def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
         else:
             object.__setattr__(rebuilt, key, item)
     return rebuilt
+
+
+def is_container(item: Any) -> bool:
+    """Whether `flatten` can look inside `item`."""
+    return isinstance(item, list | tuple | dict) or (
+        dataclasses.is_dataclass(item) and not isinstance(item, type)
+    )

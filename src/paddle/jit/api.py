@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.execute.report import STAGES, Report, watching
-from paddle.jit.static_function import StaticFunction
+from paddle.jit._static_function import StaticFunction
 
 
 def to_static(

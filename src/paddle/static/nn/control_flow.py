@@ -5,34 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.base import dtypes
-from oarlock.base.dims import Symbolic
-from oarlock.base.errors import TraceError
-from oarlock.core.tensor import Tensor
-from oarlock.trace import control_flow
-from paddle._core import trees
-from paddle._core.handle import Handle, wrap
-from paddle._ops.creation import from_data
-
-
-def _is_value(item: Any) -> bool:
-    return isinstance(item, Handle | int | float | Symbolic)
-
-
-def _as_tensor(value: Any, like: Any = None) -> Tensor:
-    if isinstance(value, Handle):
-        return value._impl
-    is_float = isinstance(value, float)
-    fits = isinstance(like, Handle) and (not is_float or like._impl.dtype in dtypes.FLOATS)
-    return from_data(value, like._impl.dtype if fits else None)
-
-
-def _require_alike(first: trees.Structure, second: trees.Structure, what: str) -> None:
-    if first != second:
-        raise TraceError(
-            f"{what} must be alike but for the values of tensors and numbers, as a tensor "
-            "decides between them. Here they differ in structure or in some other object."
-        )
+from oarlock.trace.control_flow import is_recorded
+from paddle.static import _joining
+from paddle.static._joining import GOING, Conflict, Values
+from paddle.static._numbers import Number, truth
 
 
 def cond(
@@ -42,21 +18,22 @@ def cond(
     name: str | None = None,
     return_names: Any = None,
 ) -> Any:
-    """`true_fn()` if `pred` holds, or else `false_fn()`. In a graph, numbers become tensors."""
-    branches = [branch or (lambda: None) for branch in (true_fn, false_fn)]
-    if not (isinstance(pred, Handle) and control_flow.is_recorded()):
-        return branches[0]() if pred else branches[1]()
-    seen: list[tuple[list[Any], trees.Structure]] = []
+    """`true_fn()` if `pred` holds, or else `false_fn()`.
 
-    def traced(branch: Callable[[], Any]) -> list[Tensor]:
-        seen.append(trees.flatten(branch(), _is_value))
-        _require_alike(seen[0][1], seen[-1][1], "The results of the two branches")
-        return list(map(_as_tensor, seen[-1][0], seen[0][0]))
-
-    results = control_flow.cond(
-        pred._impl, lambda: traced(branches[0]), lambda: traced(branches[1])
-    )
-    return trees.unflatten(seen[0][1], map(wrap, results))
+    In a graph both are traced, and must give tensors of the same shapes and dtypes. Numbers that
+    differ between them become tensors.
+    """
+    for function in (true_fn, false_fn):
+        if not (function is None or callable(function)):
+            raise TypeError(f"cond: a branch must be a function, but is {type(function).__name__}.")
+    then, otherwise = (function or (lambda: None) for function in (true_fn, false_fn))
+    holds = truth(pred)
+    if not isinstance(holds, Number):
+        return then() if holds else otherwise()
+    result = _joining.branch(holds, lambda: {0: then()}, lambda: {0: otherwise()})[0]
+    if type(result) is Conflict:
+        raise result.error("The result of cond")
+    return result
 
 
 def while_loop(
@@ -68,37 +45,35 @@ def while_loop(
 ) -> list[Any]:
     """`while cond(*loop_vars): loop_vars = body(*loop_vars)`, which gives the last `loop_vars`.
 
-    In a graph, each variable keeps its shape and dtype, and numbers become tensors.
+    In a graph, each tensor keeps its shape and dtype, and numbers that change become tensors.
     """
     if not isinstance(loop_vars, list | tuple):
         raise TypeError(f"while_loop: loop_vars must be a list, but is {type(loop_vars).__name__}.")
+    if not loop_vars:
+        raise ValueError("while_loop: loop_vars must not be empty.")
 
-    def step(variables: list[Any]) -> list[Any]:
-        after = body(*variables)
-        after = list(after) if isinstance(after, list | tuple) else [after]
-        if len(after) != len(variables):
-            raise ValueError(
-                f"while_loop: body must give {len(variables)} values, but gave {len(after)}."
-            )
-        return after
-
-    variables = list(loop_vars)
-    if not control_flow.is_recorded():
-        while cond(*variables):
-            variables = step(variables)
+    def variables_in(values: Values) -> list[Any]:
+        variables = [values[number] for number in range(len(loop_vars))]
+        for number, variable in enumerate(variables):
+            if type(variable) is Conflict:
+                raise variable.error(f"Variable {number} of while_loop")
         return variables
-    start, structure = trees.flatten(variables, _is_value)
 
-    def traced_body(*tensors: Tensor) -> list[Tensor]:
-        after, found = trees.flatten(
-            step(trees.unflatten(structure, map(wrap, tensors))), _is_value
-        )
-        _require_alike(structure, found, "The variables before and after a loop's body")
-        return list(map(_as_tensor, after, map(wrap, tensors)))
+    def tested(variables: Sequence[Any]) -> Values:
+        return {GOING: truth(cond(*variables)), **dict(enumerate(variables))}
 
-    results = control_flow.while_loop(
-        lambda *tensors: _as_tensor(cond(*trees.unflatten(structure, map(wrap, tensors)))),
-        traced_body,
-        [_as_tensor(value) for value in start],
-    )
-    return trees.unflatten(structure, map(wrap, results))
+    def step(values: Values) -> Values:
+        after = body(*variables_in(values))
+        after = after if isinstance(after, list | tuple) else [after]
+        if len(after) != len(loop_vars):
+            raise ValueError(
+                f"while_loop: body must give {len(loop_vars)} values, but gave {len(after)}."
+            )
+        return tested(after)
+
+    values = tested(loop_vars)
+    if is_recorded():
+        return variables_in(_joining.loop(values, step))
+    while values[GOING]:
+        values = step(values)
+    return variables_in(values)

@@ -11,15 +11,19 @@ import numpy as np
 
 from oarlock.base.dims import Symbolic
 from oarlock.base.state import state
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, current
 from oarlock.execute.segments import Segments
 from oarlock.execute.whole_graph import WholeGraph
 from oarlock.ir.graph import key_of
+from oarlock.trace import aliases
 from paddle._core import trees
 from paddle._core.dtype import get_default_dtype
 from paddle._core.flags import compile_options
 from paddle._core.handle import Handle, wrap
 from paddle._ops.creation import from_data
+from paddle.jit._rewriting import functions
+from paddle.jit._rewriting.effects import METHOD_PREFIX
+from paddle.jit._rewriting.runtime import present_call
 from paddle.static.input import InputSpec
 
 
@@ -50,7 +54,7 @@ class StaticFunction:
         """As a method, each instance has its own graphs, which hold that instance's tensors."""
         if instance is None:
             return self
-        key = f"_compiled_{id(self)}"
+        key = f"{METHOD_PREFIX}{id(self)}"
         bound = vars(instance).get(key)
         if bound is None or bound.dygraph_function.__self__ is not instance:
             method = self.dygraph_function.__get__(instance, owner)
@@ -65,6 +69,8 @@ class StaticFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         function = self.dygraph_function
         if state.trace is not None or not self.enabled:
+            if present_call.get() is not None:
+                function = functions.rewritten(function)
             return function(*args, **kwargs)
         unknown = self._check_specs(args, kwargs) if self._input_spec else {}
         options = compile_options(self._native)
@@ -75,8 +81,11 @@ class StaticFunction:
 
         def on_engine_tensors(values: list[Any]) -> tuple[list[Any], trees.Structure]:
             given_args, given_kwargs = trees.unflatten(structure, _wrapped(values, {}))
-            results, shape = trees.flatten(function(*given_args, **given_kwargs), _is_result)
-            return [x._impl if isinstance(x, Handle) else x for x in results], shape
+            results, shape = trees.flatten(_run(function, given_args, given_kwargs), _is_result)
+            outputs = [x._impl if isinstance(x, Handle) else x for x in results]
+            if state.trace is not None:
+                aliases.check(state.trace, [current(x) for x in outputs if type(x) is Tensor])
+            return outputs, shape
 
         arguments = [_to_engine(leaf) for leaf in leaves]
         places = [(n, axis) for n, leaf in enumerate(leaves) for axis in unknown.get(id(leaf), ())]
@@ -102,6 +111,13 @@ class StaticFunction:
             elif isinstance(spec, dict) and isinstance(value, dict):
                 pending += [(spec[key], value[key]) for key in spec if key in value]
         return unknown
+
+
+def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """A call that cannot be compiled runs eagerly, and needs no rewriting."""
+    if state.trace is None:
+        return function(*args, **kwargs)
+    return functions.trace(function, args, kwargs)
 
 
 def _require_match(spec: InputSpec, value: Any) -> None:

@@ -1,0 +1,77 @@
+"""Tensors that may be one tensor in eager code, depending on the course of a branch or a loop.
+
+A graph keeps them apart. That shows only if one is written and the other is then used, which is
+refused.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from oarlock.base.errors import TraceError
+from oarlock.core.tensor import Storage, Tensor
+from oarlock.ir.graph import Graph, Value
+from oarlock.primitives.conversion import overwrite
+from oarlock.trace.recorder import Recorder
+
+
+class _Link(NamedTuple):
+    """Two storages' values, and the length of the graph, when the storages were linked."""
+
+    mine: Value
+    theirs: Value
+    position: int
+    is_written: bool
+
+
+def _links(recorder: Recorder) -> dict[Storage, dict[Storage, _Link]]:
+    return vars(recorder).setdefault("aliases", defaultdict(dict))
+
+
+def family(recorder: Recorder, tensor: Tensor) -> set[Storage]:
+    """The storages that `tensor` may have in eager code."""
+    storage = tensor.own_storage()
+    return {storage, *_links(recorder).get(storage, ())}
+
+
+def link(recorder: Recorder, tensor: Tensor, others: Iterable[Storage], is_written: bool) -> None:
+    """Note that `tensor` may be one of `others`, and whether it has already been changed."""
+    links, mine, position = _links(recorder), tensor.own_storage(), len(recorder.graph.nodes)
+    for other in others:
+        links[mine][other] = _Link(mine.value, other.value, position, is_written)
+        links[other][mine] = _Link(other.value, mine.value, position, False)
+
+
+def check(recorder: Recorder, results: Iterable[Tensor]) -> None:
+    """Raise if the finished trace has missed a write."""
+    links = _links(recorder)
+    if not links:
+        return
+    lasting = {*recorder.input_of, *(result.own_storage() for result in results)}
+    for mine, others in links.items():
+        for other, found in others.items():
+            is_written = found.is_written or mine.value is not found.mine
+            if is_written and (other in lasting or _is_read_after_write(recorder.graph, found)):
+                raise shared_write_error()
+
+
+def _is_read_after_write(graph: Graph, found: _Link) -> bool:
+    mine, theirs, is_written = {found.mine}, {found.theirs}, found.is_written
+    for position, node in enumerate(graph.nodes):
+        if node.op.is_view:
+            for views in (mine, theirs):
+                if node.operands[0] in views:
+                    views.add(node.result)
+        elif position >= found.position:
+            if is_written and not theirs.isdisjoint(node.operands):
+                return True
+            is_written |= node.op is overwrite and node.operands[0] in mine
+    return False
+
+
+def shared_write_error() -> TraceError:
+    return TraceError(
+        "A tensor is changed in place while it may share memory with another, through a branch or "
+        "a loop that depends on a tensor. A graph cannot follow that. Give the branch or the loop "
+        "a clone(), or use full_graph=False."
+    )
