@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from oarlock.base.state import state
@@ -382,6 +382,11 @@ def stride_of(dim: Dim, name: str) -> Dim | None:
         if holders:
             terms.append((tuple(atom for atom in monomial if atom is not holders[0]), factor))
     return _polynomial(terms)
+
+
+def strides(shape: Sequence[Dim]) -> list[Dim]:
+    """The number of elements in `shape`, and then the row-major stride of each of its axes."""
+    return [product(shape[start:]) for start in range(len(shape) + 1)]
 
 
 def ravel(index: Iterable[Dim], shape: Iterable[Dim]) -> Dim:

@@ -130,9 +130,9 @@ def _common_axes(
     tasks: Sequence[Task], row_tasks: frozenset[Task], rows: Pattern
 ) -> tuple[tuple[Dim, ...], frozenset[int]]:
     """The coarsest axes that every task's loops are runs of, and those of them that rows follow."""
-    cuts = set(_strides([size for size, _ in rows]))
+    cuts = set(dims.strides([size for size, _ in rows]))
     for task in tasks:
-        strides = _strides([loop.extent for loop in task.loops])
+        strides = dims.strides([loop.extent for loop in task.loops])
         cuts.update([_spread(s, rows) for s in strides] if task in row_tasks else strides)
     ordered = sorted(cuts, key=functools.cmp_to_key(_by_divisibility))
     sizes = [_quotient(big, small) for big, small in itertools.pairwise(ordered)]
@@ -145,10 +145,6 @@ def _common_axes(
         if covered == runs[0][0]:
             covered, runs = 1, runs[1:]
     return tuple(sizes) or (1,), frozenset(row_axes)
-
-
-def _strides(extents: list[Dim]) -> list[Dim]:
-    return [dims.product(extents[start:]) for start in range(len(extents) + 1)]
 
 
 def _spread(stride: Dim, rows: Pattern) -> Dim:

@@ -18,6 +18,8 @@ from oarlock.primitives.sources import full_p
 _CHEAP = 6
 #: Bounds on one inlined expression. They keep recursion shallow and leave fusion its choices.
 _MAX_COST, _MAX_DEPTH, _MAX_SOURCES = 96, 32, 8
+#: The most reshapes on one path that divide an index. Each can double the index's length.
+_MAX_DIVISIONS = 3
 #: A concatenation tests every part for every element, so one of many parts is left to NumPy.
 _MAX_OPERANDS = 8
 #: The fewest rows and columns that fill the register tile of a matrix product.
@@ -93,6 +95,15 @@ class _Inlined:
     cost: int
     depth: int
     sources: frozenset[Value]
+    divisions: int = 0
+
+
+def _divides_index(node: Node) -> bool:
+    """Whether `node` is a reshape that joins axes, which its loop rule must take apart again."""
+    if node.op is not reshape_p:
+        return False
+    old, new = ({*dims.strides(value.shape)} for value in (node.operands[0], node.result))
+    return not old <= new
 
 
 def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
@@ -124,11 +135,14 @@ def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
             if found.is_inlined(source):
                 found.roots.add(source)
 
-        parts = [look_up(operand) for operand in set(node.operands)]
+        # An operand that is given twice is computed twice, unless both are at the same index.
+        operands = set(node.operands) if node.op.kind is Kind.ELEMENTWISE else node.operands
+        parts = [look_up(operand) for operand in operands]
         this = inlined[node.result] = _Inlined(
             cost_of(node) + sum(part.cost for part in parts),
             1 + max((part.depth for part in parts), default=0),
             frozenset().union(*(part.sources for part in parts)),
+            _divides_index(node) + max((part.divisions for part in parts), default=0),
         )
         size = hint(dims.product(node.result.shape))
         streams = sum(2 * hint(dims.product(source.shape)) > size for source in this.sources)
@@ -137,6 +151,7 @@ def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
             or node.op.may_fail
             or this.cost > _MAX_COST
             or this.depth > _MAX_DEPTH
+            or this.divisions >= _MAX_DIVISIONS
             or len(this.sources) >= _MAX_SOURCES
         ):
             found.roots.add(node.result)

@@ -10,7 +10,7 @@ from oarlock.compiler import patterns
 from oarlock.compiler.arrangement import Arrangement, Refusal, arrange
 from oarlock.compiler.boundaries import find_boundaries
 from oarlock.compiler.options import Options
-from oarlock.compiler.patterns import Hints
+from oarlock.compiler.patterns import Hints, Pattern
 from oarlock.compiler.tasks import Task, make_task
 from oarlock.ir.graph import Graph, Node, Value
 
@@ -100,7 +100,7 @@ class _Fuser:
         self._groups: dict[_Group, None] = {}
         self._tasks: dict[Value, Task] = {}
         self._position: dict[Task, int] = {}
-        self._readers: dict[Value, list[Task]] = {}
+        self._readers: dict[tuple[Value, Pattern], list[Task]] = {}
         self._size_definers: list[Value] = []
         self._count = 0
 
@@ -118,11 +118,10 @@ class _Fuser:
         producers = [self._tasks[source] for source in task.reads if source in self._tasks]
         producers.sort(key=lambda other: (self._hint(other.count), self._position[other]))
         siblings = []
-        for source, ways in task.reads.items():
-            if any(way is not None and patterns.is_identity(way) for way in ways):
-                readers = self._readers.setdefault(source, [])
-                siblings += readers[: -_SIBLINGS - 1 : -1]
-                readers.append(task)
+        for source, way in _shareable_reads(task):
+            readers = self._readers.setdefault((source, way), [])
+            siblings += readers[: -_SIBLINGS - 1 : -1]
+            readers.append(task)
         tried = set()
         for other in producers[::-1] + siblings:
             pair = self.home[other.value], self.home[task.value]
@@ -181,6 +180,22 @@ class _Fuser:
             else:
                 ordered[stack.pop()] = None
         return list(ordered)
+
+
+def _shareable_reads(task: Task) -> list[tuple[Value, Pattern]]:
+    """The reads that another task could make together with `task`, those of whole tensors first.
+
+    A broadcast counts only in elementwise work, and only if it varies along the vectors.
+    """
+    whole, broadcast = [], []
+    for source, ways in task.reads.items():
+        for way in sorted(ways - {None}, key=str):
+            assert way is not None
+            if patterns.is_identity(way):
+                whole.append((source, way))
+            elif not task.reducer and not patterns.is_along_rows(way):
+                broadcast.append((source, way))
+    return whole + broadcast
 
 
 def _prepares(early: list[Task], late: list[Task]) -> bool:

@@ -19,7 +19,7 @@ from oarlock.ir.graph import Graph, Node, Value, rewrite
 from oarlock.primitives import arithmetic, logic
 from oarlock.primitives.arithmetic import add, divide, multiply, subtract
 from oarlock.primitives.conversion import cast_p
-from oarlock.primitives.movement import broadcast_p, slice_p
+from oarlock.primitives.movement import broadcast_p, slice_p, update_p
 from oarlock.primitives.reduction import total
 from oarlock.primitives.sources import full_p
 
@@ -67,9 +67,6 @@ def _deviation_sum(node: Node, hint: Hints) -> tuple[Node, Value] | None:
     x, axes, first = difference.operands[0], node.params["axes"], scaled.operands[0].node
     if not (first and first.op is total and first.operands == (x,) and first.params == node.params):
         return None
-    # An axis of unknown size may be empty, and then has no first element.
-    if dims.names_in(x.shape[axis] for axis in axes):
-        return None
     pattern = pattern_of((size, axis not in axes) for axis, size in enumerate(x.shape))
     return None if suits_one_thread(pattern, hint) else (first, scaled.result)
 
@@ -79,8 +76,14 @@ class _Moments:
         self._graph, self._origin, self._shape = graph, node.origin, node.result.shape
         axes, emit = node.params["axes"], self._emit
         self._count = self._constant(dims.product(x.shape[axis] for axis in axes))
-        rank = len(x.shape)
-        first = emit(slice_p, x, starts=(0,) * rank, sizes=self._shape, steps=(1,) * rank)
+        window = {"starts": (0,) * len(x.shape), "steps": (1,) * len(x.shape)}
+        sizes = tuple(dims.minimum(n, 1) if axis in axes else n for axis, n in enumerate(x.shape))
+        first = emit(slice_p, x, sizes=sizes, **window)
+        #: An axis of unknown size may be empty, and then has no first element.
+        self._may_be_empty = sizes != self._shape
+        if self._may_be_empty:
+            zeros = emit(full_p, shape=self._shape, value=0, dtype=x.dtype)
+            first = emit(update_p, zeros, first, **window)
         first = emit(cast_p, first, dtype=dtypes.float64)
         is_finite = emit(logic.less, emit(arithmetic.absolute, first), self._constant(float("inf")))
         self._shift = emit(logic.select_p, is_finite, first, self._constant(0))
@@ -101,6 +104,9 @@ class _Moments:
         centre = emit(subtract, emit(cast_p, centre, dtype=dtypes.float64), self._shift)
         gap = emit(subtract, shifted_mean, centre)
         exact = emit(add, central, emit(multiply, emit(multiply, gap, gap), self._count))
+        if self._may_be_empty:
+            zero = self._constant(0)
+            exact = emit(logic.select_p, emit(logic.equal, self._count, zero), zero, exact)
         return emit(cast_p, exact, dtype=dtypes.float32)
 
     def _constant(self, number: Any) -> Value:
