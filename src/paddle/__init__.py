@@ -7,272 +7,34 @@ from paddle._core.installation import refuse_mixed_installation as _refuse_mixed
 
 _refuse_mixed_installation(__path__[0])
 
-from paddle import autograd, jit, nn, static
-from paddle._core.dtype import DataType as dtype
-from paddle._core.dtype import get_default_dtype, set_default_dtype
-from paddle._core.flags import get_flags, set_flags
-from paddle._core.place import CPUPlace
-from paddle._core.size import Size
-from paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
-from paddle.tensor.creation import (
-    arange,
-    assign,
-    clone,
-    empty,
-    empty_like,
-    full,
-    full_like,
-    ones,
-    ones_like,
-    shape,
-    to_tensor,
-    zeros,
-    zeros_like,
+from paddle import (
+    autograd as autograd,
+    framework as framework,
+    jit as jit,
+    nn as nn,
+    static as static,
+    tensor as tensor,
 )
-from paddle.tensor.linalg import matmul
-from paddle.tensor.logic import (
-    bitwise_and,
-    bitwise_not,
-    bitwise_or,
-    bitwise_xor,
-    equal,
-    greater_equal,
-    greater_than,
-    is_tensor,
-    less_equal,
-    less_than,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    not_equal,
+from paddle.autograd.backward_mode import grad as grad
+from paddle.autograd.grad_mode import (
+    enable_grad as enable_grad,
+    is_grad_enabled as is_grad_enabled,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
 )
-from paddle.tensor.manipulation import (
-    broadcast_to,
-    cast,
-    chunk,
-    concat,
-    expand,
-    flatten,
-    flip,
-    gather,
-    reshape,
-    slice,
-    split,
-    squeeze,
-    stack,
-    tile,
-    transpose,
-    unsqueeze,
-)
-from paddle.tensor.math import (
-    add,
-    add_n,
-    all,
-    amax,
-    amin,
-    any,
-    clip,
-    divide,
-    floor_divide,
-    increment,
-    isfinite,
-    isinf,
-    isnan,
-    logsumexp,
-    max,
-    maximum,
-    min,
-    minimum,
-    multiply,
-    multiply_,
-    pow,
-    prod,
-    remainder,
-    scale,
-    subtract,
-    subtract_,
-    sum,
-)
-from paddle.tensor.ops import (
-    abs,
-    ceil,
-    cos,
-    erf,
-    exp,
-    expm1,
-    floor,
-    log,
-    log1p,
-    neg,
-    reciprocal,
-    round,
-    rsqrt,
-    sign,
-    sin,
-    sqrt,
-    square,
-    tanh,
-    trunc,
-)
-from paddle.tensor.random import normal, rand, randint, randn, seed, uniform
-from paddle.tensor.search import argmax, argmin, index_select, nonzero, where
-from paddle.tensor.stat import mean, numel, std, var
-from paddle.tensor.tensor import Tensor
+from paddle.framework.core import *
+from paddle.framework.dtype import *
+from paddle.nn.functional.norm import layer_norm as layer_norm
+from paddle.tensor.creation import *
+from paddle.tensor.linalg import *
+from paddle.tensor.logic import *
+from paddle.tensor.manipulation import *
+from paddle.tensor.math import *
+from paddle.tensor.ops import *
+from paddle.tensor.random import *
+from paddle.tensor.search import *
+from paddle.tensor.stat import *
+from paddle.tensor.tensor import *
 
 #: The version of Paddle whose API this is. `oarlock.__version__` is Oarlock's own.
 __version__ = "3.3.1"
-
-bool = dtype.BOOL
-uint8 = dtype.UINT8
-int8 = dtype.INT8
-int16 = dtype.INT16
-int32 = dtype.INT32
-int64 = dtype.INT64
-float16 = dtype.FLOAT16
-bfloat16 = dtype.BFLOAT16
-float32 = dtype.FLOAT32
-float64 = dtype.FLOAT64
-complex64 = dtype.COMPLEX64
-complex128 = dtype.COMPLEX128
-
-mod = remainder
-
-__all__ = [
-    "CPUPlace",
-    "Size",
-    "Tensor",
-    "abs",
-    "add",
-    "add_n",
-    "all",
-    "amax",
-    "amin",
-    "any",
-    "arange",
-    "argmax",
-    "argmin",
-    "assign",
-    "autograd",
-    "bfloat16",
-    "bitwise_and",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "bool",
-    "broadcast_to",
-    "cast",
-    "ceil",
-    "chunk",
-    "clip",
-    "clone",
-    "complex64",
-    "complex128",
-    "concat",
-    "cos",
-    "divide",
-    "dtype",
-    "empty",
-    "empty_like",
-    "enable_grad",
-    "equal",
-    "erf",
-    "exp",
-    "expand",
-    "expm1",
-    "flatten",
-    "flip",
-    "float16",
-    "float32",
-    "float64",
-    "floor",
-    "floor_divide",
-    "full",
-    "full_like",
-    "gather",
-    "get_default_dtype",
-    "get_flags",
-    "grad",
-    "greater_equal",
-    "greater_than",
-    "increment",
-    "index_select",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "is_grad_enabled",
-    "is_tensor",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "jit",
-    "less_equal",
-    "less_than",
-    "log",
-    "log1p",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "logsumexp",
-    "matmul",
-    "max",
-    "maximum",
-    "mean",
-    "min",
-    "minimum",
-    "mod",
-    "multiply",
-    "multiply_",
-    "neg",
-    "nn",
-    "no_grad",
-    "nonzero",
-    "normal",
-    "not_equal",
-    "numel",
-    "ones",
-    "ones_like",
-    "pow",
-    "prod",
-    "rand",
-    "randint",
-    "randn",
-    "reciprocal",
-    "remainder",
-    "reshape",
-    "round",
-    "rsqrt",
-    "scale",
-    "seed",
-    "set_default_dtype",
-    "set_flags",
-    "set_grad_enabled",
-    "shape",
-    "sign",
-    "sin",
-    "slice",
-    "split",
-    "sqrt",
-    "square",
-    "squeeze",
-    "stack",
-    "static",
-    "std",
-    "subtract",
-    "subtract_",
-    "sum",
-    "tanh",
-    "tile",
-    "to_tensor",
-    "transpose",
-    "trunc",
-    "uint8",
-    "uniform",
-    "unsqueeze",
-    "var",
-    "where",
-    "zeros",
-    "zeros_like",
-]

@@ -12,6 +12,8 @@ class ThreadState(threading.local):
     guards: Any = None
     #: The name of the public op being traced. Graph nodes carry it.
     origin: str = ""
+    #: In mixed precision, a hashable `amp(op's name, operands)` that gives the operands to use.
+    amp: Any = None
 
     def using(self, **modes: Any) -> "_Using":
         """Set some modes for the length of a `with` block."""

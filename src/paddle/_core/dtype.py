@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
+from oarlock.base.state import state
 
 
 class DataType(enum.Enum):
@@ -70,6 +71,8 @@ def set_default_dtype(d: DTypeLike) -> None:
     dtype = to_engine(d)
     if dtype not in dtypes.FLOATS:
         raise TypeError(f"The default dtype must be a real floating-point type, but is {dtype}.")
+    if state.trace is not None:
+        state.trace.try_interrupt("the default dtype is set")
     _default = dtype
 
 

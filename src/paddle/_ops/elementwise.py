@@ -10,8 +10,13 @@ from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError, PromotionError
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import arithmetic, complex_parts, logic, transcendental
-from oarlock.primitives.conversion import cast as cast_if_needed
-from oarlock.primitives.conversion import cast_p, copy, stop_gradient, widened
+from oarlock.primitives.conversion import (
+    cast as cast_if_needed,
+    cast_p,
+    copy,
+    stop_gradient,
+    widened,
+)
 from oarlock.primitives.elementwise import lift
 from oarlock.primitives.movement import reshape
 from paddle._core.dtype import to_engine

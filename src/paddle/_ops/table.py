@@ -1,6 +1,6 @@
 """How an op enters the table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,17 @@ from oarlock.base.errors import OarlockError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from paddle._core.blame import blamed
+from paddle._core.dtype import to_engine
 from paddle._core.handle import Handle, unwrap, wrap
 
 Op = Callable[..., Any]
 
 OPS: dict[str, Op] = {}
+
+
+def modes() -> Hashable:
+    """All that an op depends on other than its arguments and the grad mode."""
+    return to_engine(None), state.amp
 
 
 def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
@@ -24,17 +30,20 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
     """
 
     def register(function: Callable[..., Any]) -> Op:
+        def in_mixed_precision(*operands: Any) -> Any:
+            return function(*state.amp(name, operands))
+
         def call(*arguments: Any) -> Any:
             operands = [x._impl if isinstance(x, Handle) else _lowered(x) for x in arguments]
             for position in range(tensors):
                 if type(operands[position]) is not Tensor:
                     unwrap(arguments[position], name)
             try:
+                chosen = function if state.amp is None else in_mixed_precision
                 if state.trace is None or state.origin:
-                    result = function(*operands)
+                    result = chosen(*operands)
                 else:
-                    with state.using(origin=name):
-                        result = function(*operands)
+                    result = state.trace.apply(name, chosen, operands, modes())
             except OarlockError as error:
                 blamed(error, name)
                 raise

@@ -1,5 +1,3 @@
-"""Neural networks."""
+"""Layers of neural networks."""
 
-from paddle.nn import functional
-
-__all__ = ["functional"]
+from paddle.nn import functional as functional

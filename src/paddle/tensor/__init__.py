@@ -1,1 +1,12 @@
 """The tensor functions, with Paddle's signatures and under its module paths."""
+
+from paddle.tensor.creation import *
+from paddle.tensor.linalg import *
+from paddle.tensor.logic import *
+from paddle.tensor.manipulation import *
+from paddle.tensor.math import *
+from paddle.tensor.ops import *
+from paddle.tensor.random import *
+from paddle.tensor.search import *
+from paddle.tensor.stat import *
+from paddle.tensor.tensor import *

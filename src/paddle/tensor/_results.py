@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from oarlock.autodiff.tensor_state import set_requires_grad
 from oarlock.base.state import state
@@ -14,6 +16,8 @@ from paddle._ops.indexing import overwrite
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def deliver(result: Tensor, out: Tensor | None) -> Tensor:
@@ -42,6 +46,27 @@ def in_place(name: str, function: Callable[..., Tensor], x: Tensor, *others: Any
             f"but is {list(result._impl.shape)}."
         )
     return deliver(result, x)
+
+
+def in_place_form(function: Function) -> Function:
+    """`abs_ = in_place_form(abs)` writes the result into its first argument, and returns that."""
+    name = f"{function.__name__}_"
+    first = next(iter(inspect.signature(function).parameters))
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not args:
+            args = (kwargs.pop(first if first in kwargs else "input", None),)
+        count = len(args)
+
+        def apply(*given: Any) -> Tensor:
+            return function(*given[:count], **dict(zip(kwargs, given[count:], strict=True)))
+
+        return in_place(name, apply, *args, *kwargs.values())
+
+    call.__name__ = call.__qualname__ = name
+    call.__doc__ = f"`{function.__name__}`, in place."
+    return call  # type: ignore[return-value]
 
 
 def created(

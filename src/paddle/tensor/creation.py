@@ -8,13 +8,28 @@ from oarlock.base import dtypes
 from paddle._core.dtype import DTypeLike, optional_dtype, to_engine
 from paddle._core.handle import Handle, unwrap
 from paddle._core.place import PlaceLike
-from paddle._ops import creation as ops
-from paddle._ops import elementwise
+from paddle._ops import creation as ops, elementwise
 from paddle._ops.arguments import ShapeLike
 from paddle.tensor._results import created, deliver
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
+
+__all__ = [
+    "arange",
+    "assign",
+    "clone",
+    "empty",
+    "empty_like",
+    "full",
+    "full_like",
+    "ones",
+    "ones_like",
+    "shape",
+    "to_tensor",
+    "zeros",
+    "zeros_like",
+]
 
 
 def to_tensor(

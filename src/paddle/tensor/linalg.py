@@ -10,6 +10,8 @@ from paddle.tensor._results import deliver
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = ["matmul"]
+
 
 def matmul(
     x: Tensor,

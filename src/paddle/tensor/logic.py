@@ -11,6 +11,24 @@ from paddle.tensor._results import deliver
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = [
+    "bitwise_and",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_xor",
+    "equal",
+    "greater_equal",
+    "greater_than",
+    "is_tensor",
+    "less_equal",
+    "less_than",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "not_equal",
+]
+
 
 def equal(
     x: Tensor, y: Tensor | float, name: str | None = None, *, out: Tensor | None = None

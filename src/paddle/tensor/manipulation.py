@@ -8,13 +8,31 @@ from typing import TYPE_CHECKING, Any
 
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import unwrap
-from paddle._ops import elementwise, indexing
-from paddle._ops import manipulation as ops
+from paddle._ops import elementwise, indexing, manipulation as ops
 from paddle._ops.arguments import Axes, ShapeLike, to_axis
 from paddle.tensor._results import deliver
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
+
+__all__ = [
+    "broadcast_to",
+    "cast",
+    "chunk",
+    "concat",
+    "expand",
+    "flatten",
+    "flip",
+    "gather",
+    "reshape",
+    "slice",
+    "split",
+    "squeeze",
+    "stack",
+    "tile",
+    "transpose",
+    "unsqueeze",
+]
 
 
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:

@@ -7,14 +7,44 @@ from typing import TYPE_CHECKING, Any
 
 from paddle._core.dtype import DTypeLike, optional_dtype
 from paddle._core.handle import require_tensors
-from paddle._ops import elementwise as ops
-from paddle._ops import reduction
+from paddle._ops import elementwise as ops, reduction
 from paddle._ops.arguments import Axes
 from paddle._ops.table import OPS
 from paddle.tensor._results import deliver, in_place
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
+
+__all__ = [
+    "add",
+    "add_n",
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "clip",
+    "divide",
+    "floor_divide",
+    "increment",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "logsumexp",
+    "max",
+    "maximum",
+    "min",
+    "minimum",
+    "mod",
+    "multiply",
+    "multiply_",
+    "pow",
+    "prod",
+    "remainder",
+    "scale",
+    "subtract",
+    "subtract_",
+    "sum",
+]
 
 
 def add(
@@ -71,6 +101,9 @@ def remainder(
     """`x % y`, which has the sign of `y`."""
     require_tensors("remainder", x, y)
     return deliver(ops.remainder(x, y), out)
+
+
+mod = remainder
 
 
 def pow(

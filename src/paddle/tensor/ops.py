@@ -10,6 +10,28 @@ from paddle.tensor._results import deliver
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = [
+    "abs",
+    "ceil",
+    "cos",
+    "erf",
+    "exp",
+    "expm1",
+    "floor",
+    "log",
+    "log1p",
+    "neg",
+    "reciprocal",
+    "round",
+    "rsqrt",
+    "sign",
+    "sin",
+    "sqrt",
+    "square",
+    "tanh",
+    "trunc",
+]
+
 
 def abs(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element."""

@@ -18,6 +18,8 @@ from paddle.tensor._results import created, deliver
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = ["normal", "rand", "randint", "randn", "seed", "uniform"]
+
 
 def seed(seed: int) -> Generator:
     """Make the draws that follow repeatable."""

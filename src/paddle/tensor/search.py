@@ -11,6 +11,8 @@ from paddle.tensor._results import deliver
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = ["argmax", "argmin", "index_select", "nonzero", "where"]
+
 
 def argmax(
     x: Tensor,

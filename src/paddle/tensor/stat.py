@@ -12,6 +12,8 @@ from paddle.tensor._results import deliver
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = ["mean", "numel", "std", "var"]
+
 
 def mean(
     x: Tensor,

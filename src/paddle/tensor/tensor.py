@@ -26,7 +26,10 @@ from paddle._ops import elementwise, indexing
 from paddle._ops.arguments import to_axis
 from paddle._ops.table import Op
 from paddle.autograd.backward_mode import backward
-from paddle.tensor import creation, linalg, logic, manipulation, math, ops, search, stat
+from paddle.tensor import creation, linalg, logic, manipulation, ops
+from paddle.tensor._methods import Methods
+
+__all__ = ["Tensor"]
 
 _READ = "a tensor's value is read"
 _name_numbers = itertools.count()
@@ -59,7 +62,7 @@ class HookHandle:
         return self._remove() is not None
 
 
-class Tensor(Handle):
+class Tensor(Methods):
     """An array of one dtype, which can record how it was computed. `paddle.to_tensor` makes one."""
 
     __slots__ = ()
@@ -326,94 +329,6 @@ class Tensor(Handle):
     __invert__ = logic.bitwise_not
     __matmul__ = _operator(linalg.matmul)
     __rmatmul__ = _operator(linalg.matmul, reflected=True)
-
-    # Functions that are also methods
-
-    abs = ops.abs
-    add = math.add
-    add_ = math.add_
-    all = math.all
-    amax = math.amax
-    amin = math.amin
-    any = math.any
-    argmax = search.argmax
-    argmin = search.argmin
-    bitwise_and = logic.bitwise_and
-    bitwise_not = logic.bitwise_not
-    bitwise_or = logic.bitwise_or
-    bitwise_xor = logic.bitwise_xor
-    broadcast_to = manipulation.broadcast_to
-    cast = manipulation.cast
-    ceil = ops.ceil
-    chunk = manipulation.chunk
-    clip = math.clip
-    clone = creation.clone
-    cos = ops.cos
-    divide = math.divide
-    equal = logic.equal
-    erf = ops.erf
-    exp = ops.exp
-    expm1 = ops.expm1
-    flatten = manipulation.flatten
-    flip = manipulation.flip
-    floor = ops.floor
-    floor_divide = math.floor_divide
-    gather = manipulation.gather
-    greater_equal = logic.greater_equal
-    greater_than = logic.greater_than
-    increment = math.increment
-    index_select = search.index_select
-    isfinite = math.isfinite
-    isinf = math.isinf
-    isnan = math.isnan
-    less_equal = logic.less_equal
-    less_than = logic.less_than
-    log = ops.log
-    log1p = ops.log1p
-    logical_and = logic.logical_and
-    logical_not = logic.logical_not
-    logical_or = logic.logical_or
-    logical_xor = logic.logical_xor
-    logsumexp = math.logsumexp
-    matmul = linalg.matmul
-    max = math.max
-    maximum = math.maximum
-    mean = stat.mean
-    min = math.min
-    minimum = math.minimum
-    mod = math.remainder
-    multiply = math.multiply
-    multiply_ = math.multiply_
-    neg = ops.neg
-    nonzero = search.nonzero
-    not_equal = logic.not_equal
-    numel = stat.numel
-    pow = math.pow
-    prod = math.prod
-    reciprocal = ops.reciprocal
-    remainder = math.remainder
-    round = ops.round
-    rsqrt = ops.rsqrt
-    scale = math.scale
-    scale_ = math.scale_
-    sigmoid = ops.sigmoid
-    sign = ops.sign
-    sin = ops.sin
-    slice = manipulation.slice
-    split = manipulation.split
-    sqrt = ops.sqrt
-    square = ops.square
-    squeeze = manipulation.squeeze
-    std = stat.std
-    subtract = math.subtract
-    subtract_ = math.subtract_
-    sum = math.sum
-    tanh = ops.tanh
-    tile = manipulation.tile
-    trunc = ops.trunc
-    unsqueeze = manipulation.unsqueeze
-    var = stat.var
-    where = search.where
 
 
 Handle._public_class = Tensor

@@ -11,6 +11,8 @@ from paddle.tensor._results import deliver, in_place
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = ["gelu", "log_softmax", "relu", "silu", "softmax", "swish"]
+
 
 def relu(x: Tensor, name: str | None = None) -> Tensor:
     """`x` where it is positive, and 0 elsewhere."""

@@ -12,6 +12,8 @@ from paddle.tensor._results import in_place
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = ["dropout", "linear", "pad"]
+
 
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None

@@ -10,6 +10,8 @@ from paddle._ops import neural
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
+__all__ = ["layer_norm"]
+
 
 def layer_norm(
     x: Tensor,
