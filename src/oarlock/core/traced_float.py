@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oarlock.core.tensor import Tensor
 
 
@@ -30,6 +32,13 @@ class TracedFloat:
     def __float__(self) -> float:
         self._fix()
         return self._value
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(float(self), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        """A plain float, unlike an array, takes the dtype of the other operand."""
+        return getattr(ufunc, method)(*_plain(operands), **options)
 
     def __getattr__(self, name: str) -> Any:
         return (
@@ -77,10 +86,13 @@ class TracedFloat:
     __rmul__ = __mul__
 
 
+def _plain(items: tuple[Any, ...]) -> list[Any]:
+    return [float(x) if type(x) is TracedFloat else x for x in items]
+
+
 def _by_value(name: str) -> Callable[..., Any]:
     def method(self: TracedFloat, *arguments: Any) -> Any:
-        plain = [float(x) if type(x) is TracedFloat else x for x in arguments]
-        return getattr(float(self), name)(*plain)
+        return getattr(float(self), name)(*_plain(arguments))
 
     return method
 

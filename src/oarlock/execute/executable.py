@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 
 from oarlock.autodiff.backward import accumulate, gradients
 from oarlock.autodiff.replay import interpret, pull_back
-from oarlock.autodiff.tensor_state import set_requires_grad
+from oarlock.autodiff.tensor_state import keep_gradient, set_requires_grad
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.guards import SizeGuards
@@ -265,6 +265,9 @@ def apply_effects(
             write(inputs[number], results[result], invalidates=invalidates, donates=True)
     for number, requires_grad in made.flags:
         set_requires_grad(inputs[number], requires_grad)
+    for result, grad in made.leaves:
+        attach(results[result], Leaf())
+        keep_gradient(results[result], None if grad is None else results[grad])
     for result in made.spent:
         attach(results[result], _SpentNode())
     for result, recipe in made.aliases:

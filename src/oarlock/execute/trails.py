@@ -51,6 +51,7 @@ class _Op(NamedTuple):
     #: With a `_Slot` for each tensor.
     operands: list[Any]
     grad_enabled: bool
+    amp: Hashable
     types: list[TensorType]
     gives_one: bool
 
@@ -128,7 +129,7 @@ class Walker:
             return item.hex()
         if kind is list or kind is tuple:
             return kind, *map(self._key, item)
-        if kind is slice:
+        if kind is slice or kind is range:
             return kind, *map(self._key, (item.start, item.stop, item.step))
         raise _UndescribedError
 
@@ -168,7 +169,7 @@ class Walker:
             return tensors[slot.number] if slot.number >= 0 else self.outside[~slot.number]
 
         for _, op in self._ops[1:]:
-            with state.using(grad_enabled=op.grad_enabled):
+            with state.using(grad_enabled=op.grad_enabled, amp=op.amp):
                 given = trace(op.name, op.function, _mapped(op.operands, _Slot, fill))
             for result in [given] if op.gives_one else given:
                 if (placeholder := self._results[len(tensors)]()) is not None:
@@ -190,7 +191,7 @@ class Walker:
                 return False
         slots = _mapped(operands, Tensor, lambda tensor: _Slot(self._slots[weakref.ref(tensor)]))
         types = [self._numbered(result).type for result in results]
-        op = _Op(name, function, slots, state.grad_enabled, types, type(given) is Tensor)
+        op = _Op(name, function, slots, state.grad_enabled, state.amp, types, type(given) is Tensor)
         self._ops.append((key, op))
         return True
 

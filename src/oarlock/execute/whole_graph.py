@@ -72,7 +72,7 @@ class WholeGraph:
                 (array.dtype, array.ndim, argument.requires_grad, first, array.flags.c_contiguous)
             )
             shapes.append(array.shape)
-        full_key = (key, options, state.grad_enabled, tuple(kinds))
+        full_key = (key, options, state.grad_enabled, state.amp, tuple(kinds))
         found = self._find(full_key, arguments, tuple(shapes))
         if found is None:
             with self._compiling:

@@ -8,6 +8,7 @@ from oarlock.autodiff.backward import gradients
 from oarlock.autodiff.replay import interpret
 from oarlock.base import dtypes
 from oarlock.base.state import state
+from oarlock.core.tape import Leaf
 from oarlock.core.tensor import Step, Storage, Tensor, current, steps_between
 from oarlock.ir.graph import Graph
 from oarlock.trace.recorder import Recorder
@@ -38,6 +39,8 @@ class Capture:
     aliases: list[tuple[int, Recipe]] = field(default_factory=list)
     #: The results whose history a backward pass inside the function has used up.
     spent: list[int] = field(default_factory=list)
+    #: (result, result or None): the function made this leaf, and may have given it a gradient.
+    leaves: list[tuple[int, int | None]] = field(default_factory=list)
     #: (input, result): a backward pass inside the function sent this gradient to the input.
     backward_passes: list[tuple[int, int]] = field(default_factory=list)
     #: (input, value): the function changed the input's `requires_grad`.
@@ -57,9 +60,13 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
 
     def number_of(tensor: Tensor) -> int:
         if id(tensor) not in numbers:
-            is_spent = tensor.refresh().requires_grad and tensor.node.spent
-            result = add_result(tensor, tensor.requires_grad and not is_spent)
-            made.spent += [result] * is_spent
+            node = tensor.node if tensor.refresh().requires_grad else None
+            result = add_result(tensor, not (node is None or node.spent or type(node) is Leaf))
+            if type(node) is Leaf:
+                grad = node.kept[0] if node.kept else None
+                made.leaves.append((result, None if grad is None else add_result(grad, False)))
+            elif node is not None and node.spent:
+                made.spent.append(result)
             numbers[id(tensor)] = len(recorder.inputs) + result
         return numbers[id(tensor)]
 

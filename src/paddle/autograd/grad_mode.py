@@ -28,14 +28,19 @@ class _GradMode:
                 return function(*args, **kwargs)
 
         def generate(*args: Any, **kwargs: Any) -> Iterator[Any]:
-            items, sent = function(*args, **kwargs), None
+            items = function(*args, **kwargs)
+            resume, sent = items.send, None
             while True:
                 try:
                     with state.using(grad_enabled=self._enabled):
-                        item = items.send(sent)
+                        item = resume(sent)
                 except StopIteration as end:
                     return end.value
-                sent = yield item
+                try:
+                    resume, sent = items.send, (yield item)
+                except BaseException as error:
+                    # `close()` arrives as GeneratorExit, and is passed on like any other.
+                    resume, sent = items.throw, error
 
         return functools.wraps(function)(
             generate if inspect.isgeneratorfunction(function) else call
