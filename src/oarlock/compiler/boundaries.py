@@ -10,7 +10,7 @@ from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.core.primitive import Kind
 from oarlock.ir.graph import Graph, Node, Value
-from oarlock.primitives.indexing import gather_p
+from oarlock.primitives.indexing import gather_p, take_along_p
 from oarlock.primitives.movement import broadcast_p, reshape_p
 from oarlock.primitives.sources import full_p
 
@@ -128,7 +128,7 @@ def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
         elif node.op.kind is Kind.CONTRACTION:
             for operand in node.operands:
                 make_root(operand, above_cost=0)
-        elif node.op is gather_p:
+        elif node.op in (gather_p, take_along_p):
             source = node.operands[0]
             while found.is_inlined(source) and (view := made_by(source, reshape_p)):
                 source = view.operands[0]

@@ -1,5 +1,6 @@
 """Primitives whose positions come from a tensor. A negative position counts from the end."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr, Fault
 from oarlock.loops.reader import Reader
 from oarlock.primitives.logic import equal, select
-from oarlock.primitives.movement import replaced, reshape
+from oarlock.primitives.movement import flattened, replaced, reshape
 from oarlock.primitives.sources import full, iota, zeros
 from oarlock.runtime import buffers
 
@@ -27,6 +28,9 @@ def index_error(index: Any = "an index", size: Any = "") -> Exception:
 
 
 def _normalize_numpy(positions: Array, *, size: int) -> Array:
+    # Read as unsigned, a negative position is too large, so one pass settles the usual case.
+    if positions.view(np.uint64).max(initial=0) < size:
+        return positions
     outside = (positions < -size) | (positions >= size)
     if outside.any():
         raise index_error(f"the index {positions[outside].flat[0]}", size)
@@ -45,7 +49,7 @@ def _normalize_loop(position: Expr, *, size: Dim) -> tuple[Expr, Expr]:
 normalize_p = Primitive(
     "normalize_index",
     infer=lambda positions, *, size: positions,
-    numpy=_normalize_numpy,
+    numpy=lambda positions, *, size: _normalize_numpy(positions, size=size).copy(),
     kind=Kind.ELEMENTWISE,
     loop=lambda position, *, size: _normalize_loop(position, size=size)[0],
     may_fail=True,
@@ -58,6 +62,15 @@ def _gather_type(x: TensorType, positions: TensorType, *, axis: int) -> TensorTy
     return TensorType(replaced(x.shape, axis, count), x.dtype)
 
 
+def _gather_numpy(x: Array, positions: Array, *, axis: int) -> Array:
+    positions = _normalize_numpy(positions, size=x.shape[axis])
+    if not x.flags.c_contiguous:
+        # `take` would first copy all of x.
+        return x[(*[slice(None)] * axis, positions)]
+    result = buffers.empty(replaced(x.shape, axis, len(positions)), x.dtype)
+    return x.take(positions, axis, result, mode="clip")
+
+
 def _gather_loop(index: Shape, x: Reader, positions: Reader, *, axis: int) -> Expr:
     position, valid = _normalize_loop(positions((index[axis],)), size=x.shape[axis])
     return x.shifted(replaced(index, axis, 0), axis, position, valid)
@@ -67,9 +80,7 @@ def _gather_loop(index: Shape, x: Reader, positions: Reader, *, axis: int) -> Ex
 gather_p = Primitive(
     "gather",
     infer=_gather_type,
-    numpy=lambda x, positions, *, axis: x.take(
-        _normalize_numpy(positions, size=x.shape[axis]), axis
-    ),
+    numpy=_gather_numpy,
     gradients={
         "x": lambda grad, positions, like, axis: scatter_add_p(
             zeros(like), positions, grad, axis=axis
@@ -82,29 +93,87 @@ gather_p = Primitive(
 )
 
 
-def _scatter_type(
-    x: TensorType, positions: TensorType, new: TensorType, *, axis: int
-) -> TensorType:
+def _take_along_type(x: TensorType, positions: TensorType, *, axis: int) -> TensorType:
+    assert positions.dtype == dtypes.int64
+    assert replaced(x.shape, axis) == replaced(positions.shape, axis)
+    return TensorType(positions.shape, x.dtype)
+
+
+def _take_along_numpy(x: Array, positions: Array, *, axis: int) -> Array:
+    size, inner = x.shape[axis], math.prod(x.shape[axis + 1 :])
+    positions = _normalize_numpy(positions, size=size)
+    if inner > 1 or not x.flags.c_contiguous or not x.size:
+        return np.take_along_axis(x, positions, axis)
+    starts = np.arange(0, x.size, size).reshape(replaced(x.shape, axis, 1))
+    return x.take(positions + starts, mode="clip")
+
+
+def _take_along_loop(index: Shape, x: Reader, positions: Reader, *, axis: int) -> Expr:
+    position, valid = _normalize_loop(positions(index), size=x.shape[axis])
+    return x.shifted(replaced(index, axis, 0), axis, position, valid)
+
+
+def _take_along_gradient(grad: Tensor, positions: Tensor, like: TensorType, axis: int) -> Tensor:
+    flat = full((dims.product(like.shape),), 0, like.dtype)
+    offsets = offsets_along(positions, like.shape, axis)
+    return reshape(scatter_add_p(flat, offsets, flattened(grad), axis=0), like.shape)
+
+
+#: For each int64 position, the element of `x` that is there along `axis` and level with it on the
+#: other axes, whose sizes must be those of `x`.
+take_along_p = Primitive(
+    "take_along",
+    infer=_take_along_type,
+    numpy=_take_along_numpy,
+    gradients={"x": _take_along_gradient, "positions": None},
+    kind=Kind.INDEXED,
+    loop=_take_along_loop,
+    may_fail=True,
+)
+
+
+def offsets_along(positions: Tensor, shape: Shape, axis: int) -> Tensor:
+    """The elements that `positions` names in a tensor of `shape`, as a vector of offsets."""
+    strides = dims.strides(shape)
+    offsets = normalize_p(positions, size=shape[axis]) * strides[axis]
+    for other, stride in enumerate(strides):
+        if other != axis:
+            offsets = offsets + coordinates(positions.shape, other) * stride
+    return flattened(offsets)
+
+
+def coordinates(shape: Shape, axis: int) -> Tensor:
+    """Each element's position along `axis`, ready to broadcast to `shape`."""
+    return reshape(iota(shape[axis]), replaced((1,) * len(shape), axis, shape[axis]))
+
+
+def scatter_type(x: TensorType, positions: TensorType, new: TensorType, *, axis: int) -> TensorType:
     expected = _gather_type(x, positions, axis=axis)
     if (new.shape, new.dtype) != expected:
-        raise ArgumentError(f"the new values must be {expected}, but are {dims.show(new.shape)}.")
+        raise ArgumentError(
+            f"the new values must be {expected}, but are {TensorType(new.shape, new.dtype)}."
+        )
     return TensorType(x.shape, x.dtype)
 
 
-def _along(x: Array, positions: Array, axis: int) -> tuple[Any, ...]:
+def key_along(x: Array, positions: Array, axis: int) -> tuple[Any, ...]:
+    """The checked NumPy index of the slices of `x` at `positions` along `axis`."""
     return (*[slice(None)] * axis, _normalize_numpy(positions, size=x.shape[axis]))
 
 
-def _scatter_add_numpy(x: Array, positions: Array, new: Array, *, axis: int) -> Array:
-    result = x.astype(dtypes.computed_in(x.dtype), order="C")
-    np.add.at(result, _along(x, positions, axis), new.astype(result.dtype, copy=False))
+def combine_at(ufunc: np.ufunc, x: Array, positions: Array, new: Array, axis: int) -> Array:
+    """A copy of `x` with the slices of `new` combined into it one after another."""
+    wide = dtypes.computed_in(x.dtype)
+    result = buffers.copy_of(x) if wide == x.dtype else x.astype(wide, order="C")
+    ufunc.at(result, key_along(x, positions, axis), new.astype(wide, copy=False))
     return result.astype(x.dtype, copy=False)
 
 
+#: `x` with `new` added to the slices that `gather_p` would read.
 scatter_add_p: Primitive = Primitive(
     "scatter_add",
-    infer=_scatter_type,
-    numpy=_scatter_add_numpy,
+    infer=scatter_type,
+    numpy=lambda x, positions, new, *, axis: combine_at(np.add, x, positions, new, axis),
     gradients={
         "x": lambda grad: grad,
         "positions": None,
@@ -116,7 +185,7 @@ scatter_add_p: Primitive = Primitive(
 
 def _scatter_numpy(x: Array, positions: Array, new: Array, *, axis: int) -> Array:
     result = buffers.copy_of(x)
-    result[_along(x, positions, axis)] = new
+    result[key_along(x, positions, axis)] = new
     return result
 
 
@@ -132,7 +201,7 @@ def _scatter_new_gradient(grad: Tensor, positions: Tensor, axis: int) -> Tensor:
 #: `x` with the slices that `gather_p` would read replaced by `new`.
 scatter_p: Primitive = Primitive(
     "scatter",
-    infer=_scatter_type,
+    infer=scatter_type,
     numpy=_scatter_numpy,
     gradients={
         "x": lambda grad, positions, types, axis: scatter_p(
@@ -152,10 +221,35 @@ nonzero_p = Primitive(
 )
 
 
-def nonzero(mask: Tensor) -> Tensor:
-    """The row-major positions of the true elements of `mask`."""
-    mask = reshape(mask, (dims.product(mask.shape),))
+def _repeat_numpy(counts: Array, *, count: Any) -> Array:
+    if counts.min(initial=0) < 0:
+        raise ArgumentError(f"a count must not be negative, but one is {counts.min()}.")
+    if counts.sum(dtype=np.float64) >= 2**60:
+        raise MemoryError("The counts add up to more elements than memory can hold.")
+    return np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+
+
+#: Each position of a vector, as many times as its element says. The node defines the size `count`.
+repeat_p = Primitive(
+    "repeat",
+    infer=lambda counts, *, count: TensorType((count,), dtypes.int64),
+    numpy=_repeat_numpy,
+    may_fail=True,
+)
+
+
+def _sized_by_values(primitive: Primitive, vector: Tensor) -> Tensor:
     reason = "the size of a result depends on a tensor's values"
     if state.trace is not None and not state.trace.try_interrupt(reason):
-        return nonzero_p(mask, count=state.guards.new_size())
-    return Tensor(nonzero_p.compute([read(mask, reason)], {"count": None}))
+        return primitive(vector, count=state.guards.new_size())
+    return Tensor(primitive.compute([read(vector, reason)], {"count": None}))
+
+
+def nonzero(mask: Tensor) -> Tensor:
+    """The row-major positions of the true elements of `mask`."""
+    return _sized_by_values(nonzero_p, flattened(mask))
+
+
+def repeated_positions(counts: Tensor) -> Tensor:
+    """0 as many times as the first of the int64 `counts` says, then 1, and so on."""
+    return _sized_by_values(repeat_p, counts)

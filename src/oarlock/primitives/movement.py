@@ -60,6 +60,11 @@ def reshape(x: Tensor, shape: Sequence[Dim]) -> Tensor:
     return reshape_p(x, shape=tuple(shape))
 
 
+def flattened(x: Tensor) -> Tensor:
+    """`x` as a vector, which is `x` itself if it is one."""
+    return x if x.ndim == 1 else reshape_p(x, shape=(dims.product(x.shape),))
+
+
 def _transpose_type(x: TensorType, *, order: tuple[int, ...]) -> TensorType:
     if sorted(order) != list(range(len(x.shape))):
         raise ArgumentError(
@@ -88,6 +93,13 @@ transpose_p = Primitive(
 
 def transpose(x: Tensor, order: Sequence[int]) -> Tensor:
     return transpose_p(x, order=tuple(order))
+
+
+def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
+    """`x` with one axis in another place. Both are counted from the front."""
+    order = [axis for axis in range(x.ndim) if axis != source]
+    order.insert(destination, source)
+    return x if source == destination else transpose(x, order)
 
 
 def _broadcast_type(x: TensorType, *, shape: Shape) -> TensorType:
