@@ -125,10 +125,9 @@ class _Emitter:
                 self.block(loop.body)
             return
         length = loop.stop - loop.start
-        head: Dim = 0 if loop.phase is None else -(loop.phase + loop.start)
-        head = (
-            dims.minimum(head - dims.floor_divide(head, lanes) * lanes, length) if head != 0 else 0
-        )
+        lead: Dim = 0 if loop.phase is None else -(loop.phase + loop.start)
+        lead -= dims.floor_divide(lead, lanes) * lanes
+        head = dims.minimum(lead, length) if lead != 0 else 0
         whole = dims.floor_divide(length - head, lanes) * lanes
         first, last = self._index(loop.start + head), self._index(loop.start + head + whole)
         if whole != 0:
@@ -138,19 +137,23 @@ class _Emitter:
             ):
                 self.block(loop.body)
         if head != 0:
-            with out.loop(literal(0, _INDEX), literal(2, _INDEX), 1) as side:
-                is_head = out.compare("eq", side, literal(0, _INDEX))
-                ends = out.select(is_head, start, last), out.select(is_head, first, stop)
-                self._partial_vector(loop, *ends)
-        elif whole != length:
-            self._partial_vector(loop, last, stop)
+            # Even a lane that is masked off fetches its cache line, so these are in phase too.
+            self._partial_vector(loop, self._index(loop.start + lead - lanes), start, first)
+        if whole != length:
+            self._partial_vector(loop, last, last, stop)
 
-    def _partial_vector(self, loop: For, start: Register, stop: Register) -> None:
-        out = self._out
+    def _partial_vector(self, loop: For, base: Register, start: Register, stop: Register) -> None:
+        """The vector that begins at `base`, with only the lanes from `start` up to `stop`."""
+        out, numbers = self._out, _lane_numbers(loop.lanes, dtypes.int32)
+
+        def lane(position: Register) -> Register:
+            return out.convert(out.arithmetic("sub", position, base), dtypes.int32)
+
         with out.only_if(out.compare("lt", start, stop)):
-            count = out.convert(out.arithmetic("sub", stop, start), dtypes.int32)
-            mask = out.compare("lt", _lane_numbers(loop.lanes, dtypes.int32), count)
-            with self._scope(_Vector(loop.variable, loop.lanes, mask), **{loop.variable: start}):
+            mask = out.compare("lt", numbers, lane(stop))
+            if start is not base:
+                mask = out.arithmetic("and", mask, out.compare("le", lane(start), numbers))
+            with self._scope(_Vector(loop.variable, loop.lanes, mask), **{loop.variable: base}):
                 self.block(loop.body)
 
     def _index(self, position: Dim, every_lane: bool = False) -> Register:

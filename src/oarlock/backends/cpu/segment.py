@@ -31,6 +31,8 @@ from oarlock.runtime import buffers
 _PARALLEL_WORK = 200_000
 #: The least work that a thread claims at a time, and the most claims for each thread.
 _CLAIM_WORK, _CLAIMS = 50_000, 16
+#: Bytes between two threads' scratch memory. Masked lanes and prefetchers reach past its ends.
+_THREAD_GAP = 2048
 _REMEMBERED_LAYOUTS = 64
 
 
@@ -115,7 +117,8 @@ class Segment:
                 if value not in numbers:
                     needs[value] = math.prod(shape_of(value)) * value.dtype.itemsize
             own = {b: dims.evaluate(n, sizes) * b.dtype.itemsize for b, n in launch.routine.scratch}
-            private.append(lay_out([list(own)], own))
+            places, size = lay_out([list(own)], own)
+            private.append((places, size + _THREAD_GAP * bool(size)))
             needs[step] = private[-1][1] * (threads if self._grain(launch, sizes) else 1)
         uses = [[*launch.arguments, step] for step, launch in enumerate(self._launches)]
         offsets, scratch_bytes = lay_out(uses, needs)
