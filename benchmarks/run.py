@@ -1,0 +1,155 @@
+"""Runs the workloads beside the peers and prints ratios. docs/performance.md has the method."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import contenders as who
+import numpy as np
+from contenders import Contender, Process
+from workloads import WORKLOADS
+
+ROUNDS, ROUND_SECONDS = 5, 0.12
+
+
+def memory_bandwidth() -> float:
+    """Bytes a second: the better of copying and of reading 512 MB, on every core."""
+    threads = len(os.sched_getaffinity(0))
+    sources = [np.ones((1 << 27) // threads, np.int32) for _ in range(threads)]
+    targets = [source.copy() for source in sources]
+
+    def rate(work: Callable[..., object], *arrays: list[np.ndarray]) -> float:
+        start = time.perf_counter()
+        list(pool.map(work, *arrays))
+        return (len(arrays) << 29) / (time.perf_counter() - start)
+
+    with ThreadPoolExecutor(threads) as pool:
+        return max(max(rate(np.copyto, targets, sources), rate(np.max, sources)) for _ in range(5))
+
+
+def check_results(ours: Path, theirs: Path) -> None:
+    with np.load(ours) as found, np.load(theirs) as expected:
+        assert found.files == expected.files
+        for key in found.files:
+            a, b = found[key], expected[key]
+            assert a.shape == b.shape and np.abs(a - b).max() <= 1e-4 * np.abs(b).max(), key
+
+
+def race(processes: Sequence[Process], name: str, odd: bool) -> dict[Contender, float]:
+    """Each contender's time for one call, once all have given the last one's results."""
+    with tempfile.TemporaryDirectory() as directory:
+        paths = [Path(directory, f"{number}.npz") for number in range(len(processes))]
+        for process, path in zip(processes, paths, strict=True):
+            process.ask("load", name, odd, str(path))
+        for path in paths[:-1]:
+            check_results(path, paths[-1])
+    rounds = [[p.ask("measure", ROUND_SECONDS) for p in processes] for _ in range(ROUNDS)]
+    medians = map(statistics.median, zip(*rounds, strict=True))
+    return dict(zip((process.contender for process in processes), medians, strict=True))
+
+
+def row(*cells: str) -> None:
+    print(f"{cells[0]:<24}" + "".join(f"{cell:>18}" for cell in cells[1:]), flush=True)
+
+
+def compare(
+    group: str, ours: list[Contender], peers: list[Contender], options: argparse.Namespace
+) -> None:
+    names = [name for name in options.workloads if WORKLOADS[name].group == group]
+    if not names:
+        return
+    bandwidth = memory_bandwidth()
+    with ExitStack() as stack:
+        processes = [stack.enter_context(Process(c, options.peers)) for c in ours + peers]
+        for odd in (False, True):
+            print()
+            title = f"{group}, {'odd' if odd else 'given'} sizes"
+            row(title, *(c.name for c in ours + peers), f"of {bandwidth / 1e9:.0f} GB/s")
+            ratios: dict[Contender, list[float]] = {contender: [] for contender in ours}
+            for name in names:
+                shares = name == "swish_grads" and who.OARLOCK in ours
+                with ExitStack() as extra:
+                    unshared = (
+                        [extra.enter_context(Process(who.OARLOCK_UNSHARED, options.peers))]
+                        if shares
+                        else []
+                    )
+                    times = race(unshared + processes, name, odd)
+                best = min(times[peer] for peer in peers)
+                for contender in ours:
+                    ratios[contender].append(best / times[contender])
+                cells = {
+                    c: f"{t * 1e3:.3f} ms" + f" {best / t:5.2f}x" * (c not in peers)
+                    for c, t in times.items()
+                }
+                share = WORKLOADS[name].bytes_moved(odd) / times[ours[0]] / bandwidth
+                row(name, *(cells[c] for c in ours + peers), f"{share:.0%}" if share else "")
+                if shares:
+                    row("  outputs not shared", cells[who.OARLOCK_UNSHARED])
+            row(
+                "geometric mean", *(f"{statistics.geometric_mean(r):.2f}x" for r in ratios.values())
+            )
+
+
+def compiled(options: argparse.Namespace) -> None:
+    compare("fusion", [who.OARLOCK, who.OARLOCK_SEGMENTS], [who.TORCH, who.JAX], options)
+
+
+def eager(options: argparse.Namespace) -> None:
+    compare("fusion", [who.OARLOCK_EAGER], [who.TORCH_EAGER], options)
+    compare("tiny", [who.OARLOCK_EAGER], [who.PADDLE_EAGER], options)
+
+
+def start(options: argparse.Namespace) -> None:
+    """The first call in a new process, and the import."""
+
+    def first_calls(name: str) -> list[float]:
+        times = []
+        with tempfile.TemporaryDirectory() as cache:
+            for contender in (who.OARLOCK, who.OARLOCK, who.JAX):
+                with Process(contender, options.peers, OARLOCK_CACHE_DIR=cache) as process:
+                    times.append(process.ask("load", name, False, ""))
+        return times
+
+    def import_time(contender: Contender) -> float:
+        code = "import time; t = time.perf_counter(); import paddle; print(time.perf_counter() - t)"
+        command = [contender.python(options.peers), "-W", "ignore", "-c", code]
+        return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+
+    print()
+    row("first call", "cold cache", "warm cache", "jax.jit", "cold over jax.jit")
+    for name in (name for name in options.workloads if WORKLOADS[name].group == "fusion"):
+        times = np.median([first_calls(name) for _ in range(3)], axis=0)
+        row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{times[0] / times[2]:.2f}")
+    pairs = [(import_time(who.OARLOCK), import_time(who.PADDLE_EAGER)) for _ in range(ROUNDS)]
+    ours, theirs = np.median(pairs, axis=0)
+    print(f"\nimport paddle: {ours * 1e3:.0f} ms, {ours / theirs:.2f} of PaddlePaddle's time")
+
+
+PARTS = {"compiled": compiled, "eager": eager, "start": start}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument(
+        "--peers",
+        type=Path,
+        default=who.HERE.parent / ".peers",
+        help="where the peers' environments are kept",
+    )
+    options = parser.parse_args()
+    for part in options.parts:
+        PARTS[part](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""One contender's process. It takes a JSON request on each line of stdin, and answers on stdout."""
+
+import importlib
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import workloads
+
+
+class Worker:
+    def __init__(self, framework: str, mode: str) -> None:
+        self._framework, self._mode = importlib.import_module(f"with_{framework}"), mode
+        self._call: Callable[[], Any] = list
+
+    def load(self, name: str, odd: bool, path: str) -> float:
+        """Make the first call, and save its results. Gives the seconds that it took."""
+        workload = workloads.WORKLOADS[name]
+        function = self._framework.FUNCTIONS.get(name) or getattr(workloads, name)
+        self._call = self._framework.prepare(
+            function, workload.inputs(odd), workload.differentiated, self._mode
+        )
+        start = time.perf_counter()
+        results = self._call()
+        seconds = time.perf_counter() - start
+        if path:
+            listed = results if isinstance(results, list | tuple) else [results]
+            np.savez(path, *(x.numpy() if hasattr(x, "numpy") else x for x in listed))
+        return seconds
+
+    def measure(self, seconds: float) -> float:
+        """The median time of the calls that fit in `seconds`, after two that warm up."""
+        times: list[float] = []
+        end = time.perf_counter() + seconds
+        while len(times) < 5 or time.perf_counter() < end:
+            start = time.perf_counter()
+            self._call()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times[2:])
+
+
+if __name__ == "__main__":
+    answers, sys.stdout = sys.stdout, sys.stderr
+    worker = Worker(*sys.argv[1:])
+    for line in sys.stdin:
+        method, *arguments = json.loads(line)
+        print(json.dumps(getattr(worker, method)(*arguments)), file=answers, flush=True)
