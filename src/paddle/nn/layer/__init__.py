@@ -1,0 +1,1 @@
+"""The layer classes, under Paddle's module paths."""

@@ -1,0 +1,3 @@
+"""Small services for programs and libraries."""
+
+from paddle.utils import unique_name as unique_name
