@@ -14,6 +14,7 @@ from paddle import (
     nn as nn,
     static as static,
     tensor as tensor,
+    utils as utils,
 )
 from paddle.autograd.backward_mode import grad as grad
 from paddle.autograd.grad_mode import (
@@ -24,7 +25,10 @@ from paddle.autograd.grad_mode import (
 )
 from paddle.framework.core import *
 from paddle.framework.dtype import *
+from paddle.framework.param_attr import *
+from paddle.framework.parameter import *
 from paddle.nn.functional.norm import layer_norm as layer_norm
+from paddle.nn.initializer._defaults import create_parameter as create_parameter
 from paddle.tensor.creation import *
 from paddle.tensor.linalg import *
 from paddle.tensor.logic import *
