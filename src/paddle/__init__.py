@@ -27,7 +27,9 @@ from paddle.framework.core import *
 from paddle.framework.dtype import *
 from paddle.framework.param_attr import *
 from paddle.framework.parameter import *
+from paddle.nn.functional.conv import conv1d as conv1d, conv2d as conv2d, conv3d as conv3d
 from paddle.nn.functional.norm import layer_norm as layer_norm
+from paddle.nn.functional.pooling import adaptive_avg_pool1d as adaptive_avg_pool1d
 from paddle.nn.initializer._defaults import create_parameter as create_parameter
 from paddle.tensor.creation import *
 from paddle.tensor.linalg import *

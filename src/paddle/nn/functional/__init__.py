@@ -2,5 +2,8 @@
 
 from paddle.nn.functional.activation import *
 from paddle.nn.functional.common import *
+from paddle.nn.functional.conv import *
 from paddle.nn.functional.norm import *
+from paddle.nn.functional.pooling import *
+from paddle.nn.functional.resampling import *
 from paddle.tensor.ops import sigmoid as sigmoid, tanh as tanh
