@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.base import dtypes
-from oarlock.base.dims import Symbolic
+from oarlock.base.dims import Symbolic, product
 from oarlock.base.dtypes import DType
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.movement import reshape
-from oarlock.trace.control_flow import check_condition, is_recorded
+from oarlock.trace.control_flow import is_recorded
 from paddle._core.handle import Handle
 from paddle._core.promotion import promote
 from paddle._ops.creation import from_data
@@ -46,9 +46,8 @@ def as_number(value: Any, dtype: DType) -> Number:
 
 def truth(value: Any) -> Any:
     """`bool(value)`, which is a `Number` if only the graph can tell."""
-    if not (isinstance(value, Handle) and is_recorded()):
+    if not (isinstance(value, Handle) and is_recorded() and product(value._impl.shape) == 1):
         return bool(value)
-    check_condition(value._impl)
     return as_number(value, dtypes.bool_)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oarlock.base import dtypes
-from oarlock.base.errors import TraceError
+from oarlock.base.errors import OarlockError, TraceError
 from oarlock.trace.control_flow import is_recorded
 from paddle._core.handle import Handle
 from paddle.jit._rewriting.effects import Snapshot, contents, effect_error
@@ -28,6 +28,10 @@ MAX_UNROLLED_RANGE = 32
 #: The most items of any other iterable that are unrolled once a tensor may have ended the loop.
 MAX_UNROLLED_ITEMS = 256
 
+_UNDER_A_TENSOR = (
+    "in a branch or a loop that depends on a tensor. Every path is traced, whatever the tensor "
+    "holds, and a graph cannot raise on one of them."
+)
 _VALUE = object()
 #: Gives the rewritten form of whatever is called. `functions` sets it.
 callee: Callable[[Any], Any]
@@ -71,12 +75,11 @@ def _tracing() -> Iterator[None]:
         yield
     except Exception as error:
         failure = error
-        if not isinstance(error, TraceError):
-            failure = TraceError(
-                f"{error!r} was raised in a branch or a loop that depends on a tensor. Every path "
-                "is traced, whatever the tensor holds, and a graph cannot raise on one of them."
-            ).with_traceback(error.__traceback__)
+        if not isinstance(error, OarlockError):
+            failure = TraceError(f"{error!r} was raised {_UNDER_A_TENSOR}")
             failure.__cause__ = error
+        elif not (isinstance(error, TraceError) or hasattr(error, "__notes__")):
+            error.add_note(f"This was raised {_UNDER_A_TENSOR}")
         if call := present_call.get():
             call.failure = failure
         raise failure  # noqa: B904
