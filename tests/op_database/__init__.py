@@ -45,8 +45,7 @@ multiply. `DTYPE` stands for the name of the dtype under test.
                       tensor's first becomes 0) and "nonfinite", or only some: edges="scalar empty"
     gives="int32"     the result's dtype, or a tuple with a name or None for each. May be DTYPE
     view=True         the results share an argument's memory. Otherwise they must not
-    derivatives=2     how many orders to check by finite differences. 0 at a tie or a jump.
-                      Complex results are not differentiated, so split them with `via`
+    derivatives=2     how many orders to check by finite differences. 0 at a tie or a jump
     loosen=10         multiplies the tolerances
     via=function      run `function(op, *args, **kwargs)` instead, as for results that are not
                       unique. The reference gives what that gives

@@ -59,7 +59,7 @@ class Input:
         if nonfinite and self.grad and dtype in FLOATS:
             places = rng.permutation(array.size)[: (array.size + 1) // 2]
             array.flat[places] = np.resize(rng.permutation(_SPECIAL), len(places))
-        return Data(array, dtype, self.grad and dtype in FLOATS)
+        return Data(array, dtype, self.grad and dtype in FLOATS + COMPLEX)
 
 
 def _spread(rng, shape, low, high):

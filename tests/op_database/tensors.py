@@ -4,7 +4,7 @@ import numpy as np
 
 import paddle
 from op_database.case import leaves_of
-from op_database.inputs import FLOATS, Data, rounded
+from op_database.inputs import COMPLEX, FLOATS, Data, rounded
 
 #: Two values agree if they are within `tolerance * (1 + abs(expected))`.
 TOLERANCES = {
@@ -51,13 +51,20 @@ def run(call, tensors, op=None):
 
 
 def is_float(result):
-    return isinstance(result, paddle.Tensor) and dtype_of(result) in FLOATS
+    """Whether it is a tensor of floats, real or complex."""
+    return isinstance(result, paddle.Tensor) and dtype_of(result) in FLOATS + COMPLEX
 
 
 def weights_for(results):
     """A gradient for each result, which is the same in every float dtype."""
     rng = np.random.default_rng(2)
-    draws = [rounded(rng.uniform(-1, 1, tuple(x.shape)), "bfloat16") for x in results]
+
+    def part(x):
+        return rounded(rng.uniform(-1, 1, tuple(x.shape)), "bfloat16")
+
+    draws = [
+        np.array(part(x) + 1j * part(x)) if dtype_of(x) in COMPLEX else part(x) for x in results
+    ]
     return [to_tensor(Data(w, dtype_of(x))) for w, x in zip(draws, results, strict=True)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import paddle
-from op_database import FLOATS, Refused
+from op_database import COMPLEX, FLOATS, Refused
 from op_database.case import leaves_of, resolve
 from op_database.discovery import BROKEN, FAMILIES, NOT_OPS, ROWS
 from op_database.inputs import Data
@@ -32,6 +32,7 @@ SAMPLED = 3
 #: A gradient has been through about twice as many roundings as a value.
 GRADIENT_SLACK = 4
 STEP, DIFFERENCE_TOLERANCE = 1e-6, 1e-6
+DOUBLES = ("float64", "complex128")
 NAMESPACES = ("", "linalg.", "fft.", "signal.", "F.")
 OP_MODULES = re.compile(r"paddle\.(tensor|linalg|fft|signal|nn\.functional)\b")
 
@@ -155,13 +156,18 @@ def test_memory(case):
 def weighted_sum(results):
     results = [result for result in results if is_float(result)]
     pairs = zip(data_of(results), data_of(weights_for(results)), strict=True)
-    return sum(np.sum(result.array.astype(np.float64) * weight.array) for result, weight in pairs)
+    return sum(np.vdot(weight.array, result.array.astype(complex)).real for result, weight in pairs)
 
 
 def check_derivative(function, call, order):
     """The slope of `function` along a random direction, by the tape and by central differences."""
     rng = np.random.default_rng(order)
-    directions = [rng.uniform(-1, 1, x.array.shape) if x.grad else None for x in call.data]
+
+    def direction_for(x):
+        along = rng.uniform(-1, 1, x.array.shape)
+        return along + 1j * rng.uniform(-1, 1, x.array.shape) if x.dtype in COMPLEX else along
+
+    directions = [direction_for(x) if x.grad else None for x in call.data]
 
     def at(distance):
         return [
@@ -173,7 +179,7 @@ def check_derivative(function, call, order):
     grads = data_of(gradients(function(tensors), tensors))
     agree(grads, [x for x in call.data if x.grad], call, elements=False)
     moved = [direction for direction in directions if direction is not None]
-    terms = [grad.array * direction for grad, direction in zip(grads, moved, strict=True)]
+    terms = [np.real(grad.array * np.conj(v)) for grad, v in zip(grads, moved, strict=True)]
     if not any(term.size for term in terms):
         return
     measured = (weighted_sum(function(at(STEP))) - weighted_sum(function(at(-STEP)))) / (2 * STEP)
@@ -185,7 +191,7 @@ def check_derivative(function, call, order):
 
 
 def is_differentiated(case):
-    call = next(case.calls(["float64"], edges=()), None)
+    call = next(case.calls(DOUBLES, edges=()), None)
     return case.derivatives > 0 and call is not None and any(data.grad for data in call.data)
 
 
@@ -195,13 +201,13 @@ def gradient_function(function):
 
 @rows(is_differentiated)
 def test_derivatives(case):
-    for call in case.calls(["float64"], edges=["scalar", "empty"]):
+    for call in case.calls(DOUBLES, edges=["scalar", "empty"]):
         with naming(call):
             function = lambda tensors, call=call: run(call, tensors)  # noqa: E731
             for order in range(1, case.derivatives + 1):
                 check_derivative(function, call, order)
                 function = gradient_function(function)
-    for call in case.calls(set(FLOATS) - {"float64"}, edges=()):
+    for call in case.calls(set(FLOATS + COMPLEX) - set(DOUBLES), edges=()):
         with naming(call):
             grads = outcome(call, call.apply)[1]
             agree(grads, [x for x in call.data if x.grad], call, elements=False)

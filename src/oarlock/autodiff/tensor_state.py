@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from oarlock.base import dtypes
-from oarlock.base.errors import UnsupportedDTypeError
 from oarlock.base.state import state
 from oarlock.core.tape import Hook, Leaf
 from oarlock.core.tensor import Tensor, current
@@ -19,8 +17,6 @@ def requires_grad(tensor: Tensor) -> bool:
 
 def set_requires_grad(tensor: Tensor, wanted: bool) -> None:
     """Start or stop recording what is computed from `tensor`."""
-    if wanted and tensor.dtype in dtypes.COMPLEX:
-        raise UnsupportedDTypeError("Gradients of complex tensors are not supported.")
     if wanted == requires_grad(tensor):
         return
     if state.trace is not None:

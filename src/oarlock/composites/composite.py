@@ -95,7 +95,7 @@ class CompositeNode(TapeNode):
         self.composite, self.attributes = composite, attributes
         self.saved = {position: Saved(operand) for position, operand in enumerate(operands)}
         for index, result in enumerate(results):
-            if result.dtype in dtypes.FLOATS:
+            if result.dtype in dtypes.INEXACT:
                 attach(result, self, index)
             self.saved["result", index] = Saved(result, result_index=index)
 

@@ -14,7 +14,7 @@ import numpy as np
 from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
-from oarlock.core.tensor import Step, Tensor, escaped_error
+from oarlock.core.tensor import OPERATORS, Step, Tensor, escaped_error
 from oarlock.ir.graph import TensorType, Value
 
 # Overflow and NaN are results, not warnings. Entering a ready context is ten times cheaper than
@@ -161,6 +161,18 @@ class PrimitiveNode(TapeNode):
         return results
 
 
+class ComplexNode(PrimitiveNode):
+    """For a complex result, whose gradient takes the conjugate of each derivative.
+
+    The rules have real coefficients, so they give just that when shown conjugated tensors.
+    """
+
+    __slots__ = ()
+
+    def restore(self, key: object) -> Tensor:
+        return OPERATORS["conjugate"](super().restore(key))
+
+
 def bind(primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any]) -> Tensor:
     """Apply a primitive: compute or trace it, and record it on the tape if a gradient is wanted."""
     trace = state.trace
@@ -183,8 +195,11 @@ def bind(primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any
         (out,) = trace.record(primitive, operands, params)
     if primitive.is_view:
         _link_view(out, operands[0], primitive, params)
-    if taped and state.grad_enabled and primitive.is_differentiable and out.dtype in dtypes.FLOATS:
-        attach(out, PrimitiveNode(primitive, operands, params, out))
+    if taped and state.grad_enabled and primitive.is_differentiable:
+        if out.dtype in dtypes.FLOATS:
+            attach(out, PrimitiveNode(primitive, operands, params, out))
+        elif out.dtype in dtypes.COMPLEX:
+            attach(out, ComplexNode(primitive, operands, params, out))
     return out
 
 

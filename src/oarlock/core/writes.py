@@ -31,7 +31,7 @@ def write(
             "Change a clone, or make the change under paddle.no_grad()."
         )
     updated = None
-    if taped and target.dtype in dtypes.FLOATS:
+    if taped and target.dtype in dtypes.INEXACT:
         updated = _after_write(base, steps_between(base.step, target.step), source)
 
     if state.trace is None and donates and target.step is None:

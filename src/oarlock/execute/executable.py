@@ -94,7 +94,7 @@ class Executable:
         active = {graph.inputs[number] for number in self.differentiated}
         for node in graph.nodes:
             if node.op is not stop_gradient and not active.isdisjoint(node.operands):
-                active.update(value for value in node.results if value.dtype in dtypes.FLOATS)
+                active.update(value for value in node.results if value.dtype in dtypes.INEXACT)
         masks = dict.fromkeys(active, 0)
         for index, number in enumerate(self.taped_results):
             if graph.outputs[number] in masks:

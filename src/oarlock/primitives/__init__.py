@@ -1,7 +1,7 @@
 """The primitives, one file a family, and the functions that broadcast and lift numbers for them."""
 
 from oarlock.core.tensor import OPERATORS
-from oarlock.primitives import arithmetic, conversion, logic, reduction
+from oarlock.primitives import arithmetic, complex_parts, conversion, logic, reduction
 
 OPERATORS.update(
     add=arithmetic.add,
@@ -15,6 +15,7 @@ OPERATORS.update(
     bit_or=logic.bit_or,
     total=reduction.total,
     cast=conversion.cast,
+    conjugate=complex_parts.conjugate,
     copy=conversion.copy,
     overwrite=conversion.overwrite,
 )

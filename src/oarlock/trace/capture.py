@@ -55,7 +55,7 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
 
     def add_result(tensor: Tensor, is_taped: bool) -> int:
         results.append(tensor)
-        made.taped_results.append(is_taped and tensor.dtype in dtypes.FLOATS)
+        made.taped_results.append(is_taped and tensor.dtype in dtypes.INEXACT)
         return len(results) - 1
 
     def number_of(tensor: Tensor) -> int:
@@ -95,7 +95,7 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
     for number, entry in enumerate(recorder.inputs):
         stand_in, boundary = entry.stand_in.refresh(), entry.boundary
         has_new_history = stand_in.node is not boundary
-        made.taped_inputs.append(boundary is not None and stand_in.dtype in dtypes.FLOATS)
+        made.taped_inputs.append(boundary is not None and stand_in.dtype in dtypes.INEXACT)
         if entry.is_written:
             result = add_result(stand_in.twin(), has_new_history)
             made.writes.append((number, result, stand_in.own_storage().version > 0))

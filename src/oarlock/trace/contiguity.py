@@ -2,10 +2,12 @@
 
 import math
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
-from oarlock.base import dims
+from oarlock.base.dims import Shape
+from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, current, steps_between
 from oarlock.ir.graph import Value, with_sizes
@@ -23,13 +25,34 @@ def is_contiguous(tensor: Tensor) -> bool:
         return False
     if tensor.step is None:
         return True
-    # NumPy takes the same steps on an array that has no memory behind it and is never read.
-    sizes = defaultdict(lambda: 2, state.guards.examples if state.guards else {})
-    shape = tensor.storage.value.shape
-    sizes.update({name: sizes[name] for name in dims.names_in((*shape, *tensor.shape))})
-    shape = with_sizes(shape, sizes)
-    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    view = np.lib.stride_tricks.as_strided(np.empty(1, np.uint8), shape, strides)
+    return bool(_stand_in(tensor).flags.c_contiguous)
+
+
+def can_be_viewed(tensor: Tensor, shape: Shape) -> bool:
+    """Whether some strides give the elements of `tensor` another shape without moving them."""
+    tensor = current(tensor)
+    array = tensor.value
+    if type(array) is Value:
+        if tensor.storage is None or tensor.step is None:
+            return True
+        array, shape = _stand_in(tensor), _example_of(shape)
+    try:
+        array.reshape(shape, copy=False)
+    except ValueError:
+        return False
+    return True
+
+
+def _example_of(item: Any) -> Any:
+    return with_sizes(item, defaultdict(lambda: 2, state.guards.examples if state.guards else {}))
+
+
+def _stand_in(tensor: Tensor) -> Array:
+    """NumPy takes a traced view's steps on an array that has no memory and is never read."""
+    shape, dtype = tensor.own_storage().value.type
+    shape, element = _example_of(shape), np.empty(1, f"V{dtype.itemsize}")
+    strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
+    view = np.lib.stride_tricks.as_strided(element, shape, strides).view(dtype)
     for step in steps_between(None, tensor.step):
-        view = step.primitive.numpy(view, **with_sizes(step.params, sizes))
-    return bool(view.flags.c_contiguous)
+        view = step.primitive.numpy(view, **_example_of(step.params))
+    return view

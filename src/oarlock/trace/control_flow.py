@@ -81,7 +81,7 @@ class _FlowNode(TapeNode):
         self.flow, self.params = flow, params
         self.saved = {number: Saved(share(operand)) for number, operand in enumerate(operands)}
         for index, result in enumerate(results):
-            if result.dtype in dtypes.FLOATS:
+            if result.dtype in dtypes.INEXACT:
                 attach(result, self, index)
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
@@ -94,7 +94,7 @@ def _differentiable_sources(region: Graph, outputs: Iterable[int]) -> set[int]:
     reached = {region.outputs[number] for number in outputs}
     for node in reversed(region.nodes):
         if node.op is not stop_gradient and not reached.isdisjoint(node.results):
-            reached.update(x for x in node.operands if x.dtype in dtypes.FLOATS)
+            reached.update(x for x in node.operands if x.dtype in dtypes.INEXACT)
     return {number for number, value in enumerate(region.inputs) if value in reached}
 
 
@@ -220,7 +220,7 @@ class Region(Recorder):
 
     def __init__(self, variables: Iterable[TensorType] = ()) -> None:
         super().__init__()
-        self.variables = [self.add_input(type, type.dtype in dtypes.FLOATS) for type in variables]
+        self.variables = [self.add_input(type, type.dtype in dtypes.INEXACT) for type in variables]
 
     def entered(self) -> AbstractContextManager[None]:
         return state.using(trace=self, origin="")

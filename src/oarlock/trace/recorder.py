@@ -85,7 +85,7 @@ class Recorder:
     def _make_differentiable(self, entry: Input, is_leaf: bool) -> None:
         entry.boundary = Boundary(is_leaf)
         attach(entry.stand_in, entry.boundary)
-        if entry.value.dtype in dtypes.FLOATS:
+        if entry.value.dtype in dtypes.INEXACT:
             self._active.add(entry.value)
 
     def apply(
@@ -129,7 +129,7 @@ class Recorder:
         node = self.graph.add(op, values, params, state.origin)
         for result in node.results:
             result.trace = self
-            if is_active and result.dtype in dtypes.FLOATS:
+            if is_active and result.dtype in dtypes.INEXACT:
                 self._active.add(result)
         return node
 
