@@ -15,6 +15,10 @@ class ArgumentError(OarlockError, ValueError):
     """An operand or attribute has the wrong shape, dtype or value."""
 
 
+class AssertedError(ArgumentError, AssertionError):
+    """The same, for a mistake that Paddle finds with an `assert`."""
+
+
 class PromotionError(OarlockError, TypeError):
     """Two dtypes have no common type."""
 

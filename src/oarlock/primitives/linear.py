@@ -1,18 +1,23 @@
-"""The matrix product."""
+"""The matrix product, and the parts of a stack of matrices."""
 
 import numpy as np
 
 from oarlock.base import dims, dtypes
-from oarlock.base.dims import Shape
-from oarlock.base.dtypes import Array
+from oarlock.base.dims import Dim, Shape
+from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import ArgumentError
 from oarlock.core.primitive import Kind, Primitive
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
 from oarlock.loops.expressions import Expr
 from oarlock.loops.reader import Reader
+from oarlock.primitives.complex_parts import conjugate
+from oarlock.primitives.conversion import cast
 from oarlock.primitives.elementwise import require_dtype
-from oarlock.primitives.movement import transpose
+from oarlock.primitives.indexing import gather_p
+from oarlock.primitives.logic import equal, select
+from oarlock.primitives.movement import narrow, reshape, transpose
+from oarlock.primitives.sources import iota
 
 
 def _matmul_type(x: TensorType, y: TensorType) -> TensorType:
@@ -60,3 +65,55 @@ matmul: Primitive = Primitive(
     loop=_matmul_loop,
     reducer="add",
 )
+
+
+def adjoint(x: Tensor) -> Tensor:
+    """The conjugate transpose."""
+    return conjugate(swap_last_axes(x))
+
+
+def rows_of(x: Tensor, start: Dim, size: Dim) -> Tensor:
+    return narrow(x, x.ndim - 2, start, size)
+
+
+def columns_of(x: Tensor, start: Dim, size: Dim) -> Tensor:
+    return narrow(x, x.ndim - 1, start, size)
+
+
+def as_row(x: Tensor) -> Tensor:
+    """Vectors as matrices of one row."""
+    return reshape(x, (*x.shape[:-1], 1, x.shape[-1]))
+
+
+def as_column(x: Tensor) -> Tensor:
+    return reshape(x, (*x.shape, 1))
+
+
+def _offsets(rows: Dim, columns: Dim) -> Tensor:
+    """For each element of a matrix, how far it is above the main diagonal."""
+    return iota(columns) - as_column(iota(rows))
+
+
+def identity(rows: Dim, columns: Dim, dtype: DType) -> Tensor:
+    return cast(equal(_offsets(rows, columns), 0), dtype)
+
+
+def lower_part(x: Tensor, strict: bool = False) -> Tensor:
+    """`x` with zeros above its diagonal, and with `strict` on it too."""
+    return select(_offsets(*x.shape[-2:]) <= -int(strict), x, 0)
+
+
+def upper_part(x: Tensor, strict: bool = False) -> Tensor:
+    return select(_offsets(*x.shape[-2:]) >= int(strict), x, 0)
+
+
+def with_diagonal(x: Tensor, diagonal: Tensor | float) -> Tensor:
+    """Square matrices with other diagonals, which are vectors or one number."""
+    new = as_row(diagonal) if isinstance(diagonal, Tensor) else diagonal
+    return select(equal(_offsets(*x.shape[-2:]), 0), new, x)
+
+
+def diagonal_of(x: Tensor) -> Tensor:
+    *batch, rows, columns = x.shape
+    positions = iota(dims.minimum(rows, columns)) * (columns + 1)
+    return gather_p(reshape(x, (*batch, rows * columns)), positions, axis=len(batch))
