@@ -11,6 +11,7 @@ from paddle import (
     autograd as autograd,
     framework as framework,
     jit as jit,
+    linalg as linalg,
     nn as nn,
     static as static,
     tensor as tensor,
@@ -31,6 +32,7 @@ from paddle.nn.functional.conv import conv1d as conv1d, conv2d as conv2d, conv3d
 from paddle.nn.functional.norm import layer_norm as layer_norm
 from paddle.nn.functional.pooling import adaptive_avg_pool1d as adaptive_avg_pool1d
 from paddle.nn.initializer._defaults import create_parameter as create_parameter
+from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
 from paddle.tensor.linalg import *
 from paddle.tensor.logic import *

@@ -1,5 +1,6 @@
 """The tensor functions, with Paddle's signatures and under its module paths."""
 
+from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
 from paddle.tensor.linalg import *
 from paddle.tensor.logic import *
