@@ -18,7 +18,7 @@ from oarlock.loops.expressions import Expr, Fault
 from oarlock.loops.reader import Reader
 from oarlock.primitives.logic import equal, select
 from oarlock.primitives.movement import flattened, replaced, reshape
-from oarlock.primitives.sources import full, iota, zeros
+from oarlock.primitives.sources import checked_type, full, iota, zeros
 from oarlock.runtime import buffers
 
 
@@ -134,7 +134,7 @@ take_along_p = Primitive(
 
 def offsets_along(positions: Tensor, shape: Shape, axis: int) -> Tensor:
     """The elements that `positions` names in a tensor of `shape`, as a vector of offsets."""
-    strides = dims.strides(shape)
+    strides = dims.strides(shape)[1:]
     offsets = normalize_p(positions, size=shape[axis]) * strides[axis]
     for other, stride in enumerate(strides):
         if other != axis:
@@ -221,18 +221,25 @@ nonzero_p = Primitive(
 )
 
 
-def _repeat_numpy(counts: Array, *, count: Any) -> Array:
+def require_total(found: Dim, promised: Dim | None) -> None:
+    if promised is not None and found != promised:
+        raise ArgumentError(f"the counts must add up to {promised}, but their sum is {found}.")
+
+
+def _repeat_numpy(counts: Array, *, count: Any, promised: int | None = None) -> Array:
     if counts.min(initial=0) < 0:
         raise ArgumentError(f"a count must not be negative, but one is {counts.min()}.")
     if counts.sum(dtype=np.float64) >= 2**60:
         raise MemoryError("The counts add up to more elements than memory can hold.")
+    require_total(counts.sum(), promised)
     return np.repeat(np.arange(len(counts), dtype=np.int64), counts)
 
 
-#: Each position of a vector, as many times as its element says. The node defines the size `count`.
+#: Each position of a vector, as many times as its element says. Unless their sum was `promised`,
+#: the node defines the size `count`.
 repeat_p = Primitive(
     "repeat",
-    infer=lambda counts, *, count: TensorType((count,), dtypes.int64),
+    infer=lambda counts, *, count, promised=None: checked_type((count,), dtypes.int64),
     numpy=_repeat_numpy,
     may_fail=True,
 )
@@ -250,6 +257,8 @@ def nonzero(mask: Tensor) -> Tensor:
     return _sized_by_values(nonzero_p, flattened(mask))
 
 
-def repeated_positions(counts: Tensor) -> Tensor:
+def repeated_positions(counts: Tensor, total: Dim | None = None) -> Tensor:
     """0 as many times as the first of the int64 `counts` says, then 1, and so on."""
+    if total is not None:
+        return repeat_p(counts, count=total, promised=total)
     return _sized_by_values(repeat_p, counts)

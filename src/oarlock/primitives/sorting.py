@@ -1,4 +1,4 @@
-"""Primitives that find positions by order. NaN is greater than every number, and ties are stable."""
+"""Primitives that find positions by order. NaN is the greatest value, and ties are stable."""
 
 from typing import Any
 

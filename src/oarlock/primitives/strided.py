@@ -1,4 +1,4 @@
-"""Views that a slice cannot express: diagonals, free strides, and the same bytes in another dtype."""
+"""Views that a slice cannot express: diagonals, free strides, and bytes in another dtype."""
 
 from typing import Any
 

@@ -77,6 +77,11 @@ def _to_array(data: Any) -> Array:
     return array.view(dtypes.bfloat16) if array.dtype == dtypes.uint16 else array
 
 
+def natural_dtype(data: Any) -> DType | None:
+    """The dtype that NumPy gives nested lists, unless they hold tensors or traced numbers."""
+    return None if _holds_traced(data) else _to_array(data).dtype
+
+
 def _default_for(dtype: DType) -> DType:
     default = public.to_engine(None)
     if dtype in dtypes.COMPLEX:
@@ -102,16 +107,17 @@ def full(shape: Any, value: Any, dtype: DType) -> Tensor:
 
 
 @op("arange", tensors=0)
-def arange(start: Any, end: Any, step: Any, dtype: DType | None) -> Tensor:
+def arange(start: Any, end: Any, step: Any, dtype: DType | None, closed: bool = False) -> Tensor:
     start, end, step = map(to_number, (start, end, step))
     if step == 0:
         raise ArgumentError("the step must not be zero.")
     if any(isinstance(number, float) for number in (start, end, step)):
         if not math.isfinite(span := (end - start) / step):
             raise ArgumentError(f"the range must be finite, but is {start} to {end} by {step}.")
-        positions = cast(sources.iota(max(0, math.ceil(span))), dtypes.float64)
+        steps = math.floor(span) + 1 if closed else math.ceil(span)
+        positions = cast(sources.iota(max(0, steps)), dtypes.float64)
         return cast_p(positions * step + start, dtype=dtype or public.to_engine(None))
-    count = dims.ceil_divide(end - start if step > 0 else start - end, abs(int(step)))
+    count = dims.ceil_divide((end - start if step > 0 else start - end) + closed, abs(int(step)))
     positions = sources.iota(count if count >= 0 else 0)
     return cast(positions * step + start, dtype or dtypes.int64)
 

@@ -4,6 +4,7 @@ Integers, slices, None and Ellipsis give a view. Tensors, arrays and lists in th
 that view by NumPy's rules, and give a copy.
 """
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,20 +17,21 @@ from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import write
 from oarlock.primitives import indexing
-from oarlock.primitives.conversion import cast
+from oarlock.primitives.conversion import cast, copy
 from oarlock.primitives.elementwise import lift
 from oarlock.primitives.logic import select
 from oarlock.primitives.movement import (
     broadcast,
     common_shape,
     inverse,
+    narrow,
     reshape,
     slice_p,
     transpose,
 )
 from paddle._ops.arguments import to_dim, to_number
 from paddle._ops.creation import from_data
-from paddle._ops.manipulation import to_positions
+from paddle._ops.manipulation import axis_of, pieces_of, to_positions
 from paddle._ops.table import op
 
 
@@ -170,7 +172,21 @@ def get_item(x: Tensor, key: Any) -> Tensor:
     )
 
 
-def _fitted(value: Any, shape: Shape, like: Tensor) -> Tensor:
+@op("tensor_split")
+def tensor_split(x: Tensor, cuts: Any, axis: Any) -> list[Tensor]:
+    along = axis_of(x, axis)
+    if isinstance(cuts, list | tuple):
+        pieces = itertools.starmap(slice, itertools.pairwise([0, *cuts, None]))
+        return [narrow(x, along, *_window(piece, x.shape[along])) for piece in pieces]
+    count = int(to_dim(cuts))
+    if count < 1:
+        raise ArgumentError(f"the number of pieces must be positive, but is {count}.")
+    sizes = [dims.ceil_divide(x.shape[along] - number, count) for number in range(count)]
+    return [copy(piece) for piece in pieces_of(x, sizes, along)]
+
+
+def fitted(value: Any, shape: Shape, like: Tensor) -> Tensor:
+    """A number, list, array or tensor, broadcast to `shape` and in the dtype of `like`."""
     if isinstance(value, int | float | complex | Symbolic):
         return lift(value, shape, like.dtype)
     value = cast(value, like.dtype) if type(value) is Tensor else from_data(value, like.dtype)
@@ -183,24 +199,39 @@ def _fitted(value: Any, shape: Shape, like: Tensor) -> Tensor:
     return broadcast(value, shape)
 
 
-@op("set_value")
-def set_item(x: Tensor, key: Any, value: Any) -> None:
-    selection = _select(x, key)
+def _assigned(selection: _Selection, value: Any, accumulates: bool = False) -> Tensor:
+    """What the selection's view is once `value` is stored in, or added to, what it picks."""
     view, picks = selection.view, selection.picks
-    is_one_value = isinstance(value, int | float) or (type(value) is Tensor and value.ndim == 0)
     if not picks:
-        new = _fitted(value, view.shape, x)
-    elif len(picks) == 1 and picks[0][1].dtype == dtypes.bool_ and is_one_value:
+        new = fitted(value, view.shape, view)
+        return view + new if accumulates else new
+    is_one_value = isinstance(value, int | float) or (type(value) is Tensor and value.ndim == 0)
+    if len(picks) == 1 and picks[0][1].dtype == dtypes.bool_ and is_one_value:
         # No size then depends on the mask's values.
         ((axis, mask),) = picks
         mask = reshape(mask, mask.shape + (1,) * (view.ndim - axis - mask.ndim))
-        new = select(mask, _fitted(value, (), x), view)
-    else:
-        picking = _Picking(selection)
-        values = reshape(_fitted(value, picking.shape, x), picking.flat_shape)
-        flat = indexing.scatter_p(picking.flat, picking.positions, values, axis=picking.axis)
-        new = transpose(reshape(flat, picking.moved.shape), inverse(picking.order))
-    write(view, new)
+        new = fitted(value, (), view)
+        return select(mask, view + new if accumulates else new, view)
+    picking = _Picking(selection)
+    values = reshape(fitted(value, picking.shape, view), picking.flat_shape)
+    scatter = indexing.scatter_add_p if accumulates else indexing.scatter_p
+    flat = scatter(picking.flat, picking.positions, values, axis=picking.axis)
+    return transpose(reshape(flat, picking.moved.shape), inverse(picking.order))
+
+
+@op("set_value")
+def set_item(x: Tensor, key: Any, value: Any) -> None:
+    selection = _select(x, key)
+    write(selection.view, _assigned(selection, value))
+
+
+@op("index_put")
+def with_item(x: Tensor, key: Any, value: Any, accumulates: bool) -> Tensor:
+    """A copy of `x` after `x[key] = value`, or with `value` added as often as `key` says."""
+    result = copy(x)
+    selection = _select(result, key)
+    write(selection.view, _assigned(selection, value, accumulates))
+    return result
 
 
 @op("assign_", tensors=2)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from paddle._core.aliases import aliased, input_alias, input_and_dim
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._ops import elementwise, manipulation, reduction
-from paddle.tensor._results import deliver
+from paddle.tensor._results import deliver, in_place
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
-__all__ = ["argmax", "argmin", "index_select", "nonzero", "where"]
+__all__ = ["argmax", "argmin", "argwhere", "index_select", "nonzero", "where", "where_"]
 
 
+@input_and_dim
 def argmax(
     x: Tensor,
     axis: int | None = None,
@@ -25,6 +27,7 @@ def argmax(
     return reduction.argmax(x, axis, keepdim, to_engine(dtype))
 
 
+@input_and_dim
 def argmin(
     x: Tensor,
     axis: int | None = None,
@@ -36,6 +39,7 @@ def argmin(
     return reduction.argmin(x, axis, keepdim, to_engine(dtype))
 
 
+@aliased(input="x", other="y")
 def where(
     condition: Tensor,
     x: Tensor | float | None = None,
@@ -52,14 +56,35 @@ def where(
     return deliver(elementwise.where(condition, x, y), out)
 
 
+def where_(
+    condition: Tensor,
+    x: Tensor | None = None,
+    y: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`where`, in place: the result goes into `x`."""
+    if x is None or y is None:
+        raise ValueError("where_: give both x and y.")
+    return in_place("where_", lambda x, y: elementwise.where(condition, x, y), x, y)
+
+
+@input_alias
 def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
     """The indices of the elements that are not zero: one row each, or one vector for each axis."""
     parts = manipulation.nonzero(x)
     return tuple(parts) if as_tuple else deliver(manipulation.stack(parts, 1), out)
 
 
+def argwhere(input: Tensor) -> Tensor:
+    """One row of indices for each element that is not zero."""
+    return nonzero(input)
+
+
+@input_and_dim
 def index_select(
     x: Tensor, index: Tensor, axis: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """The slices of `x` along `axis` that the vector `index` names."""
+    """The slices of `x` along `axis` that the vector `index` names. The axis may come first."""
+    if isinstance(index, int):
+        index, axis = axis, index
     return deliver(manipulation.index_select(x, index, axis), out)

@@ -1,0 +1,45 @@
+"""The other ways in which Paddle lets a function be called, which come from PyTorch."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from oarlock.base.dims import Symbolic
+from paddle._core.handle import Handle
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SIZES = (int, Symbolic, np.integer, Handle)
+
+
+def one_by_one(position: int) -> Callable[[Function], Function]:
+    """Let the list of sizes at `position` be given as separate arguments: `reshape(x, 2, 3)`."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if len(args) > position + 1 and isinstance(args[position + 1], _SIZES):
+                return function(*args[:position], args[position:], **kwargs)
+            return function(*args, **kwargs)
+
+        return call  # type: ignore[return-value]
+
+    return decorate
+
+
+def or_axis_first(
+    other_form: Callable[..., Any], keyword: str = "dim"
+) -> Callable[[Function], Function]:
+    """Send a call to `other_form` if its second argument is an integer, or is `keyword`."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            is_other = isinstance(args[1], int | np.integer) if len(args) > 1 else keyword in kwargs
+            return (other_form if is_other else function)(*args, **kwargs)
+
+        return call  # type: ignore[return-value]
+
+    return decorate
