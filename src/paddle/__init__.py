@@ -34,15 +34,22 @@ from paddle.nn.functional.pooling import adaptive_avg_pool1d as adaptive_avg_poo
 from paddle.nn.initializer._defaults import create_parameter as create_parameter
 from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
+from paddle.tensor.diagonals import *
+from paddle.tensor.gathering import *
+from paddle.tensor.in_place_shapes import *
+from paddle.tensor.joining import *
 from paddle.tensor.linalg import *
 from paddle.tensor.logic import *
 from paddle.tensor.manipulation import *
 from paddle.tensor.math import *
 from paddle.tensor.ops import *
 from paddle.tensor.random import *
+from paddle.tensor.scattering import *
 from paddle.tensor.search import *
+from paddle.tensor.sorting import *
 from paddle.tensor.stat import *
 from paddle.tensor.tensor import *
+from paddle.tensor.views import *
 
 #: The version of Paddle whose API this is. `oarlock.__version__` is Oarlock's own.
 __version__ = "3.3.1"

@@ -6,4 +6,5 @@ from paddle.nn.functional.conv import *
 from paddle.nn.functional.norm import *
 from paddle.nn.functional.pooling import *
 from paddle.nn.functional.resampling import *
+from paddle.tensor.diagonals import diag_embed as diag_embed
 from paddle.tensor.ops import sigmoid as sigmoid, tanh as tanh
