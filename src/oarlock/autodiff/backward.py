@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Collection, Sequence
 
+from oarlock.autodiff.cleared import is_cleared
 from oarlock.base.state import state
 from oarlock.core.tape import Edge, Gradients, Leaf, TapeNode, attach, spent_error
 from oarlock.core.tensor import Tensor, current
@@ -138,6 +139,8 @@ class _Walk:
                 with _accumulating:
                     if (kept := node.kept[index]) is None:
                         node.kept[index] = _independent(grad)
+                    elif is_cleared(kept):
+                        write(kept, _independent(grad), donates=True)
                     else:
                         write(kept, kept + grad, donates=True)
 

@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+from oarlock.autodiff.cleared import clear
 from oarlock.base.state import state
 from oarlock.core.tape import Hook, Leaf
 from oarlock.core.tensor import Tensor, current
+from oarlock.ir.graph import Value
 
 _hook_numbers = itertools.count()
 
@@ -51,6 +53,18 @@ def keep_gradient(tensor: Tensor, grad: Tensor | None) -> None:
     if _settled(tensor, "the grad of a tensor from outside is set").node is None:
         tensor.node = Leaf()
     tensor.node.kept = {**(tensor.node.kept or {}), tensor.index: grad}
+
+
+def clear_gradient(tensor: Tensor, set_to_zero: bool) -> None:
+    """Fill the gradient of `tensor`, if it has one, with zeros, or drop it."""
+    if (grad := kept_gradient(tensor)) is None:
+        return
+    if not set_to_zero:
+        keep_gradient(tensor, None)
+        return
+    # A tracer that could hand over an eager gradient has nothing pending.
+    with state.using(trace=state.trace if type(grad.value) is Value else None):
+        clear(grad)
 
 
 def retain_gradient(tensor: Tensor) -> None:

@@ -1,0 +1,36 @@
+"""Gradients that have been set to zero, at no cost.
+
+They all read the same immutable zeros, which the system need not back with memory. A write moves
+such a tensor to memory of its own, and a backward pass replaces it instead of adding to it.
+"""
+
+import functools
+
+import numpy as np
+
+from oarlock.base.state import state
+from oarlock.core.tensor import Tensor
+from oarlock.core.writes import write
+from oarlock.primitives.sources import zeros
+
+
+@functools.cache
+def _block(bits: int) -> bytes:
+    return bytes(1 << bits)
+
+
+def clear(grad: Tensor) -> None:
+    """Fill `grad` with zeros."""
+    old = grad.value
+    if state.trace is None:
+        source = Tensor(np.ndarray(old.shape, old.dtype, _block(old.nbytes.bit_length())))
+    else:
+        source = zeros(grad)
+    with state.using(grad_enabled=False):
+        write(grad, source, donates=True)
+
+
+def is_cleared(grad: Tensor) -> bool:
+    array = grad.refresh().value
+    is_constant = state.trace is None and type(array.base) is bytes
+    return is_constant and array.base is _block(array.nbytes.bit_length())
