@@ -13,6 +13,8 @@ from paddle import (
     jit as jit,
     linalg as linalg,
     nn as nn,
+    optimizer as optimizer,
+    regularizer as regularizer,
     static as static,
     tensor as tensor,
     utils as utils,
