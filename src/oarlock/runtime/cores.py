@@ -17,18 +17,23 @@ def thread_count(root: Path = Path("/")) -> int:
 
 
 def _groups(root: Path) -> list[Path]:
-    """This process's cgroup and those above it, the quota of any of which may be the least."""
+    """This process's cgroups and those above them, the quota of any of which may be the least."""
     try:
-        _, _, own = (root / "proc/self/cgroup").read_text().partition("0::/")
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
-        own = ""
-    group = Path(own.partition("\n")[0])
-    return [group, *group.parents]
+        lines = []
+    groups = [Path("cpu")]
+    for line in lines:
+        controllers, _, path = line.partition(":")[2].partition(":")
+        # Version 2 names no controllers, and version 1 has a tree for each.
+        if not controllers or "cpu" in controllers.split(","):
+            groups.append(Path("cpu" if controllers else "", path.lstrip("/")))
+    return [above for group in groups for above in (group, *group.parents)]
 
 
 def _quota(cgroup: Path) -> float:
     """The CPU quota in cores, from the files of cgroup version 2 or version 1."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+    for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         try:
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()
             return int(quota) / int(period) if int(quota) > 0 else math.inf
