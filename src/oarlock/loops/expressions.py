@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 from oarlock.base import dims, dtypes
@@ -181,15 +181,15 @@ def checked(value: Expr, valid: Expr, fault: Fault) -> Expr:
     return Expr("checked", value.dtype, (value, valid), fault)
 
 
-def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
-    """Each distinct subexpression, after its arguments."""
+def walk(roots: Iterable[Expr], known: Container[Expr] = ()) -> Iterator[Expr]:
+    """Each distinct subexpression, after its arguments. Those that are `known` are not entered."""
     seen: set[Expr] = set()
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
         expr, ready = stack.pop()
         if ready:
             yield expr
-        elif expr not in seen:
+        elif expr not in seen and expr not in known:
             seen.add(expr)
             stack.append((expr, True))
             stack.extend((arg, False) for arg in reversed(expr.args))

@@ -53,21 +53,23 @@ class _Printer:
 
     def _name(self, expr: Expr, names: dict[Expr, str], indent: str) -> str:
         """The name of `expr`, after printing whatever part of it this scope has not seen."""
-        if expr.op == "constant":
-            value = np.frombuffer(expr.source, expr.dtype)[0]
-            return f"{expr.dtype}({value.item()!r})"
-        if expr.op == "index":
-            return f"({expr.position})"
-        if expr not in names:
-            args = [self._name(arg, names, indent) for arg in expr.args]
-            if expr.op == "load":
-                when, shift = expr.args
-                shifted = "" if shift is expressions.NO_SHIFT else f" + {args[1]}"
-                guarded = "" if when is expressions.ALWAYS else f" if {args[0]}"
-                text = f"{expr.source.name}[{expr.position}{shifted}]{guarded}"
+        for part in expressions.walk([expr], known=names):
+            if part.op == "constant":
+                names[part] = f"{part.dtype}({np.frombuffer(part.source, part.dtype)[0].item()!r})"
+            elif part.op == "index":
+                names[part] = f"({part.position})"
             else:
-                text = f"{expr.op}({', '.join(args + ([expr.source.name] if expr.source else []))})"
-            names[expr] = f"v{self.count}"
-            self.count += 1
-            self.lines.append(f"{indent}{names[expr]}: {expr.dtype} = {text}")
+                text = _definition(part, [names[arg] for arg in part.args])
+                names[part] = f"v{self.count}"
+                self.count += 1
+                self.lines.append(f"{indent}{names[part]}: {part.dtype} = {text}")
         return names[expr]
+
+
+def _definition(expr: Expr, args: list[str]) -> str:
+    if expr.op != "load":
+        return f"{expr.op}({', '.join(args + ([expr.source.name] if expr.source else []))})"
+    when, shift = expr.args
+    shifted = "" if shift is expressions.NO_SHIFT else f" + {args[1]}"
+    guarded = "" if when is expressions.ALWAYS else f" if {args[0]}"
+    return f"{expr.source.name}[{expr.position}{shifted}]{guarded}"
