@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oarlock.backends.cpu import sweep
+from oarlock.backends.cpu import traffic
 from program_checks import check_gradients, check_values, compare, shrunk
 from random_programs import draw_program
 
@@ -31,7 +31,7 @@ def pytest_generate_tests(metafunc):
 
 def test_compiled_program_matches_its_reference(family, seed, monkeypatch):
     if seed % 2:
-        monkeypatch.setattr(sweep, "_STREAMING_BYTES", 0)
+        monkeypatch.setattr(traffic, "_STREAMING_BYTES", 0)
     options = FAMILIES[family][1]
     program = draw_program(seed, **options)
     check = check_gradients if "differentiable" in options else check_values
