@@ -25,12 +25,11 @@ if sys.argv[1:2] == ["--worker"]:
     # Families import SciPy. If Paddle's environment has none, it borrows the caller's.
     sys.path.append(sys.argv[2])
 
+import paddle
 from op_database import Refused
 from op_database.case import leaves_of
 from op_database.discovery import BROKEN, ROWS
 from op_database.tensors import data_of, disagreement, gradients, tensors_of
-
-import paddle
 
 MEMORY_BYTES, SECONDS_PER_CALL = 8 << 30, 20
 NO_KERNEL = re.compile(
