@@ -14,6 +14,8 @@ class ThreadState(threading.local):
     origin: str = ""
     #: In mixed precision, a hashable `amp(op's name, operands)` that gives the operands to use.
     amp: Any = None
+    #: If set, the tape saves `pack(tensor)`: a tensor, or a function that gives it back.
+    pack: Any = None
 
     def using(self, **modes: Any) -> "_Using":
         """Set some modes for the length of a `with` block."""

@@ -81,7 +81,7 @@ class Saved:
     __slots__ = ("index", "node", "requires_grad", "tensor", "version")
 
     def __init__(self, tensor: Tensor, result_index: int | None = None) -> None:
-        self.tensor = tensor.twin()
+        self.tensor: Any = tensor.twin() if state.pack is None else state.pack(tensor)
         self.version = tensor.own_storage().version
         # A node's own result is saved without the node, which would otherwise never be freed.
         is_result = result_index is not None
@@ -90,16 +90,18 @@ class Saved:
         self.index = tensor.index if result_index is None else result_index
 
     def restore(self, owner: TapeNode) -> Tensor:
-        version = self.tensor.own_storage().version
-        if version != self.version:
+        saved = self.tensor
+        if type(saved) is not Tensor:
+            saved = saved()
+        elif (version := saved.own_storage().version) != self.version:
             raise StaleTensorError(
-                f"The gradient of {owner.name} needs a {self.tensor.type} tensor that has since "
+                f"The gradient of {owner.name} needs a {saved.type} tensor that has since "
                 f"been changed in place (it was at version {self.version}, and is at {version}). "
                 "Change a clone instead."
             )
         if not (self.requires_grad and state.grad_enabled):
-            return self.tensor
-        tensor = self.tensor.twin()
+            return saved
+        tensor = saved.twin()
         tensor.requires_grad, tensor.node, tensor.index = True, self.node or owner, self.index
         return tensor
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oarlock.autodiff.backward import accumulate, gradients
+from oarlock.autodiff.drawing import to_dot
 from oarlock.autodiff.tensor_state import requires_grad
+from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from paddle._core.handle import unwrap, wrap
 
@@ -34,13 +38,31 @@ def _seeds(name: str, outputs: list[EngineTensor], given: Any) -> list[EngineTen
     return seeds
 
 
+def _draw(outputs: list[EngineTensor], directory: str | None) -> None:
+    if not directory:
+        return
+    if state.trace is not None:
+        state.trace.interrupt("the backward graph is drawn")
+    Path(directory).mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(suffix="_backward.dot", dir=directory, delete=False) as file:
+        file.write(to_dot(outputs).encode())
+
+
 def backward(
     tensors: Tensor | Sequence[Tensor],
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool = False,
+    *,
+    dump_backward_graph_path: str | None = None,
 ) -> None:
-    """Add the gradient of `tensors` to the `grad` of each leaf that they depend on."""
+    """Add the gradient of `tensors` to the `grad` of each leaf that they depend on.
+
+    `dump_backward_graph_path` is a directory in which to draw the pass, as a new Graphviz file.
+    """
     outputs = [unwrap(tensor, "backward") for tensor in _listed(tensors)]
+    if not outputs:
+        raise AssertionError("backward: at least one Tensor is needed, but the list is empty.")
+    _draw(outputs, dump_backward_graph_path)
     accumulate(outputs, _seeds("backward", outputs, grad_tensors), retain_graph=retain_graph)
 
 
@@ -53,6 +75,8 @@ def grad(
     only_inputs: bool = True,
     allow_unused: bool = False,
     no_grad_vars: Tensor | Sequence[Tensor] | set[Tensor] | None = None,
+    *,
+    dump_backward_graph_path: str | None = None,
 ) -> list[Any]:
     """The gradient of the sum of `outputs` for each of `inputs`. No tensor's `grad` changes.
 
@@ -66,6 +90,7 @@ def grad(
     results, targets = ([unwrap(x, "grad") for x in _listed(given)] for given in (outputs, inputs))
     if len(set(map(id, targets))) < len(targets):
         raise RuntimeError("grad: each input must be given once, but one is repeated.")
+    _draw(results, dump_backward_graph_path)
     grads = gradients(
         *(results, _seeds("grad", results, grad_outputs), targets),
         create_graph=create_graph,

@@ -41,7 +41,7 @@ class CosineAnnealingDecay(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Falls to `eta_min` along a cosine in `T_0` epochs, and restarts for `T_mult` times as long."""
+    """Falls to `eta_min` along a cosine in `T_0` epochs, then again in `T_mult` times as many."""
 
     def __init__(
         self,

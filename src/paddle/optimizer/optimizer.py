@@ -214,7 +214,7 @@ class Optimizer(OptimizerState):
     def append_regularization_ops(
         self, parameters_and_grads: Pairs, regularization: WeightDecayRegularizer | None = None
     ) -> Pairs:
-        """The pairs, with the term of each parameter's regularizer, or this one, in its gradient."""
+        """The pairs, with the term of a parameter's regularizer, or of this one, in each."""
         return [
             (param, self._create_regularization_of_grad(param, grad, regularization))
             for param, grad in parameters_and_grads
