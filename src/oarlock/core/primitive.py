@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import enum
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,14 +14,15 @@ import numpy as np
 
 from oarlock.base import dtypes
 from oarlock.base.state import state
+from oarlock.core.native import native
 from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
 from oarlock.core.tensor import OPERATORS, Step, Tensor, escaped_error
 from oarlock.ir.graph import TensorType, Value
 
 # Overflow and NaN are results, not warnings. Entering a ready context is ten times cheaper than
 # `np.errstate`.
-_QUIET = contextvars.Context()
-_QUIET.run(np.seterr, all="ignore")
+QUIET = contextvars.Context()
+QUIET.run(np.seterr, all="ignore")
 
 
 class Kind(enum.Enum):
@@ -84,6 +86,8 @@ class Primitive(Operator):
     write_back: Callable[..., Tensor] | None = None
     #: Whether some values of the operands are an error.
     may_fail: bool = False
+    #: Overrides `has_kernel`.
+    eager_kernel: bool | None = None
 
     def __call__(self, *operands: Tensor, **params: Any) -> Tensor:
         return bind(self, operands, params)
@@ -99,7 +103,7 @@ class Primitive(Operator):
 
     def compute(self, arrays: list[Any], params: dict[str, Any]) -> Any:
         """The NumPy rule's result: a view if the primitive is one, and otherwise in C order."""
-        result = _QUIET.copy().run(self.numpy, *arrays, **params)
+        result = QUIET.copy().run(self.numpy, *arrays, **params)
         if type(result) is not np.ndarray:
             return np.array(result)
         if result.flags.c_contiguous or self.is_view or not arrays:
@@ -113,6 +117,16 @@ class Primitive(Operator):
             (rule, rule.__code__.co_varnames[: rule.__code__.co_argcount] if rule else ())
             for rule in self.gradients.values()
         ]
+
+    @cached_property
+    def has_kernel(self) -> bool:
+        """Whether a kernel beats NumPy on large operands. It does not at just moving elements."""
+        if self.eager_kernel is not None:
+            return self.eager_kernel
+        return self.kind in (Kind.ELEMENTWISE, Kind.REDUCTION) and not self.is_view
+
+    def listed(self, *operands: Tensor, **params: Any) -> Sequence[Tensor]:
+        return (bind(self, operands, params),)
 
     @cached_property
     def is_differentiable(self) -> bool:
@@ -188,13 +202,16 @@ def bind(primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any
             taped |= operand.requires_grad
         if primitive.kind is not Kind.ELEMENTWISE:
             primitive.infer(*arrays, **params)
-        out = Tensor(primitive.compute(arrays, params))
+        if primitive.has_kernel and _is_large(primitive, arrays, params):
+            (out,) = native.run(primitive, primitive.listed, operands, params)
+        else:
+            out = Tensor(primitive.compute(arrays, params))
     else:
         operands = [trace.localize(operand).refresh() for operand in operands]
         taped = any(operand.requires_grad for operand in operands)
         (out,) = trace.record(primitive, operands, params)
     if primitive.is_view:
-        _link_view(out, operands[0], primitive, params)
+        link_view(out, operands[0], primitive, params)
     if taped and state.grad_enabled and primitive.is_differentiable:
         if out.dtype in dtypes.FLOATS:
             attach(out, PrimitiveNode(primitive, operands, params, out))
@@ -203,7 +220,15 @@ def bind(primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any
     return out
 
 
-def _link_view(view: Tensor, source: Tensor, primitive: Primitive, params: dict[str, Any]) -> None:
+def _is_large(primitive: Primitive, arrays: list[Any], params: dict[str, Any]) -> bool:
+    size = math.prod(params["shape"]) if "shape" in params else arrays[0].size
+    if size < native.primitive_size or any(array.dtype in dtypes.COMPLEX for array in arrays):
+        return False
+    # A kernel would share a contiguous operand's memory instead of copying it.
+    return not (primitive is OPERATORS["copy"] and arrays[0].flags.c_contiguous)
+
+
+def link_view(view: Tensor, source: Tensor, primitive: Primitive, params: dict[str, Any]) -> None:
     view.storage = source.own_storage()
     view.storage.has_views = True
     view.step, view.epoch = Step(source.step, primitive, params), source.epoch

@@ -1,8 +1,11 @@
 """The gate that every change to a tensor's elements goes through."""
 
+from typing import Any
+
 import numpy as np
 
 from oarlock.base import dtypes
+from oarlock.base.dtypes import Array
 from oarlock.base.errors import ArgumentError
 from oarlock.base.state import state
 from oarlock.core.tensor import OPERATORS, Step, Tensor, current, steps_between
@@ -37,7 +40,7 @@ def write(
     if state.trace is None and donates and target.step is None:
         storage.value, storage.shared = source.value, source.own_storage().shared
     elif state.trace is None:
-        _store(target, source)
+        np.copyto(_destination(target, replaces_all=target.step is None), source.value)
     elif updated is not None and base.step is None:
         storage.value = updated.value
     else:
@@ -52,6 +55,14 @@ def write(
     return None
 
 
+def write_at(target: Tensor, key: Any, elements: Array) -> None:
+    """NumPy's `target[key] = elements`, for eager code and a write that no gradient sees."""
+    storage = target.own_storage()
+    storage.epoch += 1
+    _destination(target, replaces_all=False)[key] = elements
+    storage.version += 1
+
+
 def _after_write(root: Tensor, steps: list[Step], source: Tensor) -> Tensor:
     """What `root` would be if `source` were written to the view of it that `steps` lead to."""
     views = [root]
@@ -63,17 +74,19 @@ def _after_write(root: Tensor, steps: list[Step], source: Tensor) -> Tensor:
     return updated
 
 
-def _store(target: Tensor, source: Tensor) -> None:
+def _destination(target: Tensor, replaces_all: bool) -> Array:
+    """The elements of `target`, in memory that no other storage uses."""
     storage = target.own_storage()
     if storage.shared or not storage.value.flags.writeable:
         old = storage.value
-        is_whole = target.step is None
-        storage.value = buffers.empty(old.shape, old.dtype) if is_whole else buffers.copy_of(old)
+        storage.value = (
+            buffers.empty(old.shape, old.dtype) if replaces_all else buffers.copy_of(old)
+        )
         storage.shared = False
     destination = storage.value
     for step in steps_between(None, target.step):
         destination = step.primitive.numpy(destination, **step.params)
-    np.copyto(destination, source.value)
+    return destination
 
 
 def share(tensor: Tensor) -> Tensor:

@@ -21,6 +21,11 @@ from oarlock.primitives.movement import flattened, replaced, reshape
 from oarlock.primitives.sources import checked_type, full, iota, zeros
 from oarlock.runtime import buffers
 
+#: From this many elements in a row, one NumPy call for each slice is the quickest way to scatter.
+_WIDE_SLICE = 384
+#: So many offsets stay in the cache.
+_CHUNK = 16384
+
 
 def index_error(index: Any = "an index", size: Any = "") -> Exception:
     axis = f"an axis of size {size}" if size != "" else "its axis"
@@ -156,16 +161,30 @@ def scatter_type(x: TensorType, positions: TensorType, new: TensorType, *, axis:
     return TensorType(x.shape, x.dtype)
 
 
-def key_along(x: Array, positions: Array, axis: int) -> tuple[Any, ...]:
-    """The checked NumPy index of the slices of `x` at `positions` along `axis`."""
-    return (*[slice(None)] * axis, _normalize_numpy(positions, size=x.shape[axis]))
+def _combine_elements(ufunc: np.ufunc, x: Array, positions: Array, new: Array, axis: int) -> None:
+    """`ufunc.at` is quick only on vectors, so each element is given its offset."""
+    width, elements = math.prod(x.shape[axis + 1 :]), x.reshape(-1)
+    starts = (np.arange(0, x.size, x.shape[axis] * width)[:, None] + positions * width).ravel()
+    rows, columns, step = new.reshape(-1, width), np.arange(width), _CHUNK // width
+    for first in range(0, len(starts), step):
+        chunk = slice(first, first + step)
+        ufunc.at(elements, (starts[chunk, None] + columns).ravel(), rows[chunk].ravel())
 
 
 def combine_at(ufunc: np.ufunc, x: Array, positions: Array, new: Array, axis: int) -> Array:
     """A copy of `x` with the slices of `new` combined into it one after another."""
     wide = dtypes.computed_in(x.dtype)
     result = buffers.copy_of(x) if wide == x.dtype else x.astype(wide, order="C")
-    ufunc.at(result, key_along(x, positions, axis), new.astype(wide, copy=False))
+    positions, new = _normalize_numpy(positions, size=x.shape[axis]), new.astype(wide, copy=False)
+    if x.ndim == 1:
+        ufunc.at(result, positions, new)
+    elif math.prod(x.shape[axis + 1 :]) >= _WIDE_SLICE:
+        targets = np.moveaxis(result, axis, 0)
+        for position, source in zip(positions.tolist(), np.moveaxis(new, axis, 0), strict=True):
+            target = targets[position]
+            ufunc(target, source, out=target)
+    elif new.size:
+        _combine_elements(ufunc, result, positions, new, axis)
     return result.astype(x.dtype, copy=False)
 
 
@@ -185,7 +204,7 @@ scatter_add_p: Primitive = Primitive(
 
 def _scatter_numpy(x: Array, positions: Array, new: Array, *, axis: int) -> Array:
     result = buffers.copy_of(x)
-    result[key_along(x, positions, axis)] = new
+    result[(*[slice(None)] * axis, _normalize_numpy(positions, size=x.shape[axis]))] = new
     return result
 
 

@@ -37,9 +37,24 @@ def _ranks(x: Array) -> Array | None:
     return x if fits else None
 
 
+def _leading(x: Array, descending: bool, count: int) -> Array | None:
+    """Where the first `count` elements in order are, unless a tie or NaN leaves that open."""
+    place = x.shape[-1] - count if descending else count - 1
+    last = np.partition(x, place)[..., place, None]
+    offsets = np.flatnonzero(~(x < last if descending else x > last))
+    if len(offsets) != last.size * count:
+        return None
+    return (offsets % x.shape[-1]).reshape(*x.shape[:-1], count)
+
+
 def _order(x: Array, descending: bool, count: int) -> Array:
     """The first `count` positions along the last axis."""
     size = x.shape[-1]
+    if x.size >= _PACKED_SIZE and 0 < 8 * count <= size:
+        few = _leading(x, descending, count)
+        if few is not None:
+            order = _order(np.take_along_axis(x, few, -1), descending, count)
+            return np.take_along_axis(few, order, -1)
     ranks = _ranks(x) if x.size >= _PACKED_SIZE and size < 2**32 else None
     if ranks is None and descending:
         return size - 1 - x[..., ::-1].argsort(kind="stable")[..., ::-1][..., :count]

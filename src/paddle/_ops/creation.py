@@ -37,11 +37,14 @@ def from_data(data: Any, dtype: DType | None = None) -> Tensor:
     if type(data) in (Symbolic, TracedFloat):
         natural = dtypes.int64 if type(data) is Symbolic else public.to_engine(None)
         return copy(lift(data, (), dtype or natural))
-    if isinstance(data, list | tuple) and state.trace is not None and _holds_traced(data):
+    is_list = isinstance(data, list | tuple)
+    array = None if is_list and _is_of_tensors(data) else _to_array(data, dtype)
+    if array is None:
         parts = [from_data(part, dtype) for part in data]
-        common = np.result_type(*(part.dtype for part in parts))
+        common = _common_dtype({part.dtype for part in parts})
         return concat([reshape(cast(part, common), (1, *part.shape)) for part in parts], 0)
-    array = _to_array(data)
+    if is_list and dtype is None and array.dtype == dtypes.int32:
+        dtype = dtypes.int64
     if dtype is not None and dtype != array.dtype:
         tensor = Tensor(dtypes.convert(array, dtype))
     elif isinstance(data, np.ndarray | np.generic) or array.dtype not in dtypes.INEXACT or dtype:
@@ -51,7 +54,22 @@ def from_data(data: Any, dtype: DType | None = None) -> Tensor:
     if not public.is_supported(tensor.dtype):
         raise ArgumentError(f"tensors cannot hold {tensor.dtype}. Give another dtype.")
     # A traced function makes the tensor anew on every call, and may write to it.
-    return tensor if state.trace is None else copy(tensor)
+    return tensor if state.trace is None else state.trace.constant(tensor)
+
+
+def _is_of_tensors(data: Any) -> bool:
+    """Whether nested lists are to be stacked as tensors, not read by NumPy."""
+    if state.trace is not None:
+        return _holds_traced(data)
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
+    return isinstance(data, Handle | Tensor)
+
+
+def _common_dtype(kinds: set[DType]) -> DType:
+    if len(kinds) > 1:
+        kinds = {dtypes.computed_in(kind) for kind in kinds}
+    return np.result_type(*kinds)
 
 
 def _holds_traced(data: Any) -> bool:
@@ -60,7 +78,7 @@ def _holds_traced(data: Any) -> bool:
     return type(data) in _TRACED or isinstance(data, Handle)
 
 
-def _to_array(data: Any) -> Array:
+def _to_array(data: Any, wanted: DType | None = None) -> Array:
     if not isinstance(data, np.ndarray | np.generic | list | tuple | int | float | complex):
         raise PromotionError(
             f"the data must be a number, list, array or Tensor, but is {type(data).__name__}."
@@ -74,7 +92,8 @@ def _to_array(data: Any) -> Array:
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if array.dtype not in dtypes.ALL:
         raise ArgumentError(f"the data must be numbers of at most 64 bits, but is {array.dtype}.")
-    return array.view(dtypes.bfloat16) if array.dtype == dtypes.uint16 else array
+    is_bits = array.dtype == dtypes.uint16 and (wanted is None or wanted == dtypes.bfloat16)
+    return array.view(dtypes.bfloat16) if is_bits else array
 
 
 def natural_dtype(data: Any) -> DType | None:
@@ -109,17 +128,31 @@ def full(shape: Any, value: Any, dtype: DType) -> Tensor:
 @op("arange", tensors=0)
 def arange(start: Any, end: Any, step: Any, dtype: DType | None, closed: bool = False) -> Tensor:
     start, end, step = map(to_number, (start, end, step))
+    numbers = start, end, step
+    if not all(isinstance(number, int | float | Symbolic) for number in numbers):
+        raise PromotionError(f"start, end and step must be real numbers, but are {numbers}.")
+    is_float = any(isinstance(number, float) for number in numbers)
+    if any(isinstance(number, float) and not math.isfinite(number) for number in numbers):
+        raise ArgumentError(f"the range must be finite, but is {start} to {end} by {step}.")
+    if is_float and dtype in dtypes.INTEGERS:
+        (start, end, step), is_float = map(int, numbers), False
     if step == 0:
         raise ArgumentError("the step must not be zero.")
-    if any(isinstance(number, float) for number in (start, end, step)):
-        if not math.isfinite(span := (end - start) / step):
-            raise ArgumentError(f"the range must be finite, but is {start} to {end} by {step}.")
-        steps = math.floor(span) + 1 if closed else math.ceil(span)
-        positions = cast(sources.iota(max(0, steps)), dtypes.float64)
-        return cast_p(positions * step + start, dtype=dtype or public.to_engine(None))
+    if is_float:
+        dtype = dtype or public.to_engine(None)
+        # As in Paddle, the length is worked out in the precision of the result.
+        real = np.float64 if dtype == dtypes.float64 else np.float32
+        with np.errstate(all="ignore"):
+            span = (real(float(end)) - real(float(start))) / real(float(step))
+        if not span < 2**60:
+            raise MemoryError(f"The range from {start} to {end} by {step} does not fit in memory.")
+        steps = math.floor(max(span, -1)) + 1 if closed else math.ceil(max(span, 0))
+        return cast_p(cast(sources.iota(steps), dtypes.float64) * step + start, dtype=dtype)
     count = dims.ceil_divide((end - start if step > 0 else start - end) + closed, abs(int(step)))
     positions = sources.iota(count if count >= 0 else 0)
-    return cast(positions * step + start, dtype or dtypes.int64)
+    if not (dims.same(start, 0) and dims.same(step, 1)):
+        positions = positions * step + start
+    return cast(positions, dtype or dtypes.int64)
 
 
 @op("shape")

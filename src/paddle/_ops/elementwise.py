@@ -8,8 +8,10 @@ from typing import Any
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError, PromotionError
+from oarlock.composites.pointwise import size_of
+from oarlock.composites import sums
 from oarlock.core.tensor import Tensor
-from oarlock.primitives import arithmetic, complex_parts, logic, transcendental
+from oarlock.primitives import arithmetic, complex_parts, logic, transcendental, trigonometric
 from oarlock.primitives.conversion import (
     cast as cast_if_needed,
     cast_p,
@@ -17,17 +19,17 @@ from oarlock.primitives.conversion import (
     stop_gradient,
     widened,
 )
-from oarlock.primitives.elementwise import lift
+from oarlock.primitives.elementwise import Elementwise, lift
 from oarlock.primitives.movement import reshape
 from paddle._core.dtype import to_engine
 from paddle._core.promotion import promote, to_inexact
 from paddle._ops.arguments import to_tensors
-from paddle._ops.table import Op, op
+from paddle._ops.table import Op, op, with_shortcut
 
 Function = Callable[..., Tensor]
 
 
-def _of_floats(name: str, function: Function) -> Op:
+def of_floats(name: str, function: Function) -> Op:
     """An op that takes integers as float32."""
     return op(name)(lambda x: function(to_inexact(x)))
 
@@ -43,7 +45,8 @@ def _rounding(name: str, function: Function) -> Op:
 
 def _binary(name: str, function: Function) -> Op:
     """An op of two tensors, or of a tensor and a number."""
-    return op(name, tensors=0)(lambda x, y: function(*promote(x, y)))
+    general = op(name, tensors=0)(lambda x, y: function(*promote(x, y)))
+    return with_shortcut(general, function) if isinstance(function, Elementwise) else general
 
 
 def _logical(name: str, function: Function) -> Op:
@@ -54,23 +57,52 @@ def _is_true(x: Tensor) -> Tensor:
     return cast_if_needed(x, dtypes.bool_)
 
 
-exp = _of_floats("exp", transcendental.exp)
-expm1 = _of_floats("expm1", transcendental.expm1)
-log = _of_floats("log", transcendental.log)
-log1p = _of_floats("log1p", transcendental.log1p)
-sin = _of_floats("sin", transcendental.sin)
-cos = _of_floats("cos", transcendental.cos)
-tanh = _of_floats("tanh", transcendental.tanh)
-erf = _of_floats("erf", transcendental.erf)
-sigmoid = _of_floats("sigmoid", transcendental.logistic)
-sqrt = _of_floats("sqrt", arithmetic.sqrt)
-rsqrt = _of_floats("rsqrt", _in_steps(lambda x: 1 / arithmetic.sqrt(x)))
-reciprocal = _of_floats("reciprocal", lambda x: 1 / x)
+#: Powers of a float that arithmetic gives several times sooner than `pow` does.
+_SIMPLE_POWERS: dict[float, Function] = {
+    1: copy,
+    2: lambda x: x * x,
+    3: _in_steps(lambda x: x * x * x),
+    0.5: arithmetic.sqrt,
+    -0.5: _in_steps(lambda x: 1 / arithmetic.sqrt(x)),
+    -1: lambda x: 1 / x,
+    -2: _in_steps(lambda x: 1 / (x * x)),
+}
+
+
+def _power(x: Any, y: Any) -> Tensor:
+    if type(y) in (int, float) and y in _SIMPLE_POWERS and (y == 2 or x.dtype in dtypes.FLOATS):
+        return _SIMPLE_POWERS[y](x)
+    return transcendental.power(x, y)
+
+
+exp = of_floats("exp", transcendental.exp)
+expm1 = of_floats("expm1", transcendental.expm1)
+log = of_floats("log", transcendental.log)
+log1p = of_floats("log1p", transcendental.log1p)
+log2 = of_floats("log2", transcendental.log2)
+log10 = of_floats("log10", transcendental.log10)
+sin = of_floats("sin", transcendental.sin)
+cos = of_floats("cos", transcendental.cos)
+tanh = of_floats("tanh", transcendental.tanh)
+tan = of_floats("tan", trigonometric.tan)
+sinh = of_floats("sinh", trigonometric.sinh)
+cosh = of_floats("cosh", trigonometric.cosh)
+asin = of_floats("asin", trigonometric.asin)
+acos = of_floats("acos", trigonometric.acos)
+atan = of_floats("atan", trigonometric.atan)
+asinh = of_floats("asinh", trigonometric.asinh)
+acosh = of_floats("acosh", trigonometric.acosh)
+atanh = of_floats("atanh", trigonometric.atanh)
+erf = of_floats("erf", transcendental.erf)
+sqrt = of_floats("sqrt", arithmetic.sqrt)
+rsqrt = of_floats("rsqrt", _SIMPLE_POWERS[-0.5])
+reciprocal = of_floats("reciprocal", lambda x: 1 / x)
 
 floor = _rounding("floor", arithmetic.floor)
 ceil = _rounding("ceil", arithmetic.ceil)
 trunc = _rounding("trunc", arithmetic.trunc)
 
+absolute = op("abs")(size_of)
 neg = op("neg")(arithmetic.negate)
 square = op("square")(lambda x: x * x)
 assign = op("assign")(copy)
@@ -78,10 +110,13 @@ assign = op("assign")(copy)
 add = _binary("add", arithmetic.add)
 subtract = _binary("subtract", arithmetic.subtract)
 multiply = _binary("multiply", arithmetic.multiply)
-divide = _binary("divide", lambda x, y: arithmetic.divide(to_inexact(x), to_inexact(y)))
+divide = with_shortcut(
+    _binary("divide", lambda x, y: arithmetic.divide(to_inexact(x), to_inexact(y))),
+    arithmetic.divide,
+)
 floor_divide = _binary("floor_divide", arithmetic.floor_divide)
 remainder = _binary("remainder", arithmetic.remainder)
-power = _binary("pow", transcendental.power)
+power = _binary("pow", _power)
 maximum = _binary("maximum", arithmetic.maximum)
 minimum = _binary("minimum", arithmetic.minimum)
 
@@ -104,9 +139,11 @@ logical_not = op("logical_not")(lambda x: logic.bit_not(_is_true(x)))
 isnan = op("isnan")(lambda x: logic.not_equal(x, x))
 
 
-@op("abs")
-def absolute(x: Tensor) -> Tensor:
-    return complex_parts.magnitude(x) if x.dtype in dtypes.COMPLEX else arithmetic.absolute(x)
+@op("sigmoid")
+def sigmoid(x: Tensor) -> Tensor:
+    if x.dtype in dtypes.COMPLEX:
+        return 1 / (transcendental.exp(-x) + 1)
+    return transcendental.logistic(to_inexact(x))
 
 
 @op("sign")
@@ -203,7 +240,8 @@ def where(condition: Tensor, x: Any, y: Any) -> Tensor:
         is_float = isinstance(x, float) or isinstance(y, float)
         if not isinstance(x, int | float):
             raise PromotionError(f"a Tensor or a number is needed, but got {type(x).__name__}.")
-        x = lift(x, (), to_engine(None) if is_float else dtypes.int64)
+        whole = dtypes.bool_ if type(x) is type(y) is bool else dtypes.int64
+        x = lift(x, (), to_engine(None) if is_float else whole)
     return logic.select(condition, *promote(x, y))
 
 
@@ -213,6 +251,4 @@ def add_n(inputs: Any) -> Tensor:
     for other in others:
         if other.type != first.type:
             raise ArgumentError(f"all types must match, but got {first.type} and {other.type}.")
-    return cast_p(
-        functools.reduce(arithmetic.add, map(widened, (first, *others))), dtype=first.dtype
-    )
+    return sums.add_n(first, *others)

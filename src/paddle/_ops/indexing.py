@@ -23,12 +23,16 @@ from oarlock.primitives.logic import select
 from oarlock.primitives.movement import (
     broadcast,
     common_shape,
+    flattened,
     inverse,
     narrow,
     reshape,
     slice_p,
     transpose,
 )
+from oarlock.primitives.sources import checked_type
+from paddle._core.handle import wrap
+from paddle._ops import quick_indexing
 from paddle._ops.arguments import to_dim, to_number
 from paddle._ops.creation import from_data
 from paddle._ops.manipulation import axis_of, pieces_of, to_positions
@@ -49,11 +53,21 @@ def _span(item: Any) -> int:
     return int(item is not None and item is not Ellipsis)
 
 
+def _with_handles(item: Any) -> Any:
+    """Nested lists whose tensors NumPy can read."""
+    if isinstance(item, list | tuple):
+        return [_with_handles(part) for part in item]
+    return wrap(item) if type(item) is Tensor else item
+
+
 def _normalized(item: Any) -> Any:
     if isinstance(item, range):
         item = list(item)
+    if isinstance(item, np.ndarray) and item.dtype.kind == "u":
+        item = np.minimum(item, 2**63 - 1, dtype=np.uint64).astype(np.int64)
     if isinstance(item, list | tuple | np.ndarray | bool):
-        item = from_data(item, dtypes.int64 if isinstance(item, list) and not item else None)
+        is_empty = isinstance(item, list | tuple) and not item
+        item = from_data(_with_handles(item), dtypes.int64 if is_empty else None)
     if type(item) is Tensor:
         is_integer = item.ndim == 0 and item.dtype in dtypes.INTEGERS
         return to_number(item) if is_integer and state.trace is None else item
@@ -120,13 +134,18 @@ def _select(x: Tensor, key: Any) -> _Selection:
                 raise indexing.index_error(f"the index {item}", sizes[0])
             windows.append((position, 1, 1))
     starts, lengths, steps = zip(*windows, strict=True) if windows else ((), (), ())
-    view = slice_p(x, starts=starts, sizes=lengths, steps=steps)
-    return _Selection(
-        view
-        if len(shape) == x.ndim and all(map(dims.same, shape, lengths))
-        else reshape(view, shape),
-        picks,
-    )
+    # Without picks the result must be a new view, even if it is of everything.
+    if not (picks and _are_same(lengths, x.shape) and set(steps) <= {1}):
+        x = slice_p(x, starts=starts, sizes=lengths, steps=steps)
+    return _Selection(_in_shape(x, checked_type(tuple(shape), x.dtype).shape), picks)
+
+
+def _are_same(a: Shape, b: Shape) -> bool:
+    return len(a) == len(b) and all(map(dims.same, a, b))
+
+
+def _in_shape(x: Tensor, shape: Shape) -> Tensor:
+    return x if _are_same(x.shape, shape) else reshape(x, shape)
 
 
 class _Picking:
@@ -151,25 +170,26 @@ class _Picking:
         is_separated = any(min(spread) < axis < max(spread) for axis in others if spread)
         self.axis = 0 if is_separated else sum(axis < (spread or axes)[0] for axis in others)
         self.order = [*others[: self.axis], *axes, *others[self.axis :]]
-        self.moved = transpose(view, self.order)
+        self.moved = view if self.order == sorted(self.order) else transpose(view, self.order)
         before, after = self.moved.shape[: self.axis], self.moved.shape[self.axis + len(axes) :]
-        self.flat = reshape(
+        self.flat = _in_shape(
             self.moved, (*before, dims.product(view.shape[a] for a in axes), *after)
         )
-        self.positions = reshape(offsets, (dims.product(offsets.shape),))
+        self.positions = flattened(offsets)
         self.flat_shape = (*before, *self.positions.shape, *after)
         self.shape = (*before, *offsets.shape, *after)
 
 
 @op("slice")
 def get_item(x: Tensor, key: Any) -> Tensor:
+    if state.trace is None and (result := quick_indexing.try_get(x, key)) is not None:
+        return result
     selection = _select(x, key)
     if not selection.picks:
         return selection.view
     picking = _Picking(selection)
-    return reshape(
-        indexing.gather_p(picking.flat, picking.positions, axis=picking.axis), picking.shape
-    )
+    picked = indexing.gather_p(picking.flat, picking.positions, axis=picking.axis)
+    return _in_shape(picked, picking.shape)
 
 
 @op("tensor_split")
@@ -189,7 +209,11 @@ def fitted(value: Any, shape: Shape, like: Tensor) -> Tensor:
     """A number, list, array or tensor, broadcast to `shape` and in the dtype of `like`."""
     if isinstance(value, int | float | complex | Symbolic):
         return lift(value, shape, like.dtype)
-    value = cast(value, like.dtype) if type(value) is Tensor else from_data(value, like.dtype)
+    value = (
+        cast(value, like.dtype)
+        if type(value) is Tensor
+        else from_data(_with_handles(value), like.dtype)
+    )
     while value.ndim > len(shape) and value.shape[0] == 1:
         value = reshape(value, value.shape[1:])
     if common_shape(value.shape, shape) != shape:
@@ -221,6 +245,8 @@ def _assigned(selection: _Selection, value: Any, accumulates: bool = False) -> T
 
 @op("set_value")
 def set_item(x: Tensor, key: Any, value: Any) -> None:
+    if state.trace is None and quick_indexing.try_set(x, key, value):
+        return
     selection = _select(x, key)
     write(selection.view, _assigned(selection, value))
 

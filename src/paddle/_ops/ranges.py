@@ -13,7 +13,7 @@ from oarlock.primitives.logic import select
 from oarlock.primitives.movement import reshape
 from oarlock.primitives.sources import iota
 from oarlock.primitives.transcendental import power
-from paddle._ops.arguments import to_dim
+from paddle._ops.arguments import to_dim, to_number
 from paddle._ops.table import op
 
 
@@ -29,7 +29,8 @@ def _scalar(value: Any, dtype: DType) -> Tensor:
 
 def _spaced(start: Any, stop: Any, count: Any, dtype: DType) -> Tensor:
     require_dtype(dtype, dtypes.REALS)
-    start, stop, count = _scalar(start, dtype), _scalar(stop, dtype), to_dim(count)
+    start, stop, count = _scalar(start, dtype), _scalar(stop, dtype), to_number(count)
+    count = to_dim(int(count) if isinstance(count, float) else count)
     if count < 0:
         raise ArgumentError(f"num must not be negative, but is {count}.")
     step, steps = (stop - start) / dims.maximum(count - 1, 1), cast(iota(count), dtypes.float64)

@@ -1,12 +1,16 @@
 """Reductions, and the matrix product."""
 
+import math
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError
-from oarlock.core.tensor import Tensor
+from oarlock.base.state import state
+from oarlock.core.tensor import Tensor, current
 from oarlock.primitives import arithmetic, linear, logic, reduction, sources
 from oarlock.primitives.conversion import cast, stop_gradient, widened
 from oarlock.primitives.elementwise import require_dtype
@@ -93,13 +97,22 @@ def logsumexp(x: Tensor, axes: Axes) -> Tensor:
     return cast(log(reduction.total(exp(wide - shift), axes)) + shift, x.dtype)
 
 
+#: The dtypes on which NumPy's own search is quick. It serves eager calls that have no NaN.
+_NUMPY_ORDERS = dtypes.ORDERED - dtypes.HALVES
+
+
 def _position_of(name: str, extreme: Callable[..., Tensor], worst: int) -> Op:
     @op(name)
     def find(x: Tensor, axis: Any, keepdim: bool, dtype: DType) -> Tensor:
         """The first position of the extreme value. NaN is passed over, as in Paddle."""
         require_dtype(dtype, frozenset({dtypes.int32, dtypes.int64}))
-        rank, x = x.ndim, stop_gradient(x)
-        along = 0 if axis is None else to_axis(axis, rank)
+        rank, along = x.ndim, 0 if axis is None else to_axis(axis, x.ndim)
+        if state.trace is None and rank and x.dtype in _NUMPY_ORDERS and 0 not in x.shape:
+            array = current(x).value
+            if x.dtype not in dtypes.FLOATS or not math.isnan(array.min()):
+                found = getattr(array, name)(None if axis is None else along, keepdims=keepdim)
+                return Tensor(np.array(found, dtype, order="C"))
+        x = stop_gradient(x)
         if axis is None or rank == 0:
             x, shape = reshape(x, (dims.product(x.shape),)), (1,) * rank * keepdim
         else:

@@ -29,15 +29,29 @@ def one_by_one(position: int) -> Callable[[Function], Function]:
     return decorate
 
 
-def or_axis_first(
-    other_form: Callable[..., Any], keyword: str = "dim"
-) -> Callable[[Function], Function]:
-    """Send a call to `other_form` if its second argument is an integer, or is `keyword`."""
+def axis_may_come_first(function: Function) -> Function:
+    """Let `function(x, index, axis, ...)` also be called as `function(x, axis, index, ...)`."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > 1 and isinstance(args[1], int | np.integer):
+            x, axis, *rest = args
+            args = x, rest.pop(0) if rest else kwargs.pop("index", None), axis, *rest
+        return function(*args, **kwargs)
+
+    return call  # type: ignore[return-value]
+
+
+def or_axis_first(other_form: Callable[..., Any], *keywords: str) -> Callable[[Function], Function]:
+    """Send a call to `other_form` if its second argument is an integer, or is one of `keywords`."""
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
-            is_other = isinstance(args[1], int | np.integer) if len(args) > 1 else keyword in kwargs
+            if len(args) > 1:
+                is_other = isinstance(args[1], int | np.integer)
+            else:
+                is_other = not kwargs.keys().isdisjoint(keywords)
             return (other_form if is_other else function)(*args, **kwargs)
 
         return call  # type: ignore[return-value]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import types
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +69,15 @@ def tensor(
 
 
 as_tensor = tensor
+
+
+class _CallablePackage(types.ModuleType):
+    """`paddle.tensor` is both this module's package and the function `tensor`."""
+
+    __call__ = staticmethod(tensor)
+
+
+sys.modules[__name__.rpartition(".")[0]].__class__ = _CallablePackage
 
 
 def asarray(
@@ -315,8 +326,8 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
 
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """A copy, in `output` if that is given. A number or a list gets NumPy's dtype and an axis."""
-    if isinstance(x, int | float):
-        x = [x]
+    if isinstance(x, int | float | np.generic):
+        x = np.array([x])
     if isinstance(x, list | tuple):
         x = to_tensor(x, ops.natural_dtype(x))
     return deliver(clone(x) if isinstance(x, Handle) else to_tensor(x), output)  # type: ignore[arg-type]

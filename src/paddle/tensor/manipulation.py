@@ -96,12 +96,12 @@ def unsqueeze(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
     return ops.unsqueeze(x, axis)
 
 
-@aliased(input="x")
+@aliased(input="x", axis0="dim0", axis1="dim1")
 def _swapped(x: Tensor, dim0: int, dim1: int) -> Tensor:
     return ops.swap_axes(x, dim0, dim1)
 
 
-@or_axis_first(_swapped, keyword="dim0")
+@or_axis_first(_swapped, "dim0", "axis0")
 @aliased(input="x")
 def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor:
     """A view whose axis `i` is axis `perm[i]` of `x`. Given two axes instead, it swaps them."""
@@ -236,7 +236,7 @@ def _gather_elements(input: Tensor, dim: int, index: Tensor, out: Tensor | None 
     return deliver(gathering.take_along_axis(input, index, dim, False), out)
 
 
-@or_axis_first(_gather_elements)
+@or_axis_first(_gather_elements, "dim")
 def gather(
     x: Tensor,
     index: Tensor,

@@ -9,7 +9,7 @@ from paddle._core.aliases import aliased
 from paddle._core.handle import require_tensors, unwrap
 from paddle._ops import creation, indexing, scattering as ops
 from paddle._ops.arguments import ShapeLike, to_axis
-from paddle.tensor._calling import or_axis_first
+from paddle.tensor._calling import axis_may_come_first, or_axis_first
 from paddle.tensor._results import deliver, in_place_form
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def _scatter_elements(
     return deliver(ops.put_along_axis(input, index, src, dim, reduce or "assign", True, False), out)
 
 
-@or_axis_first(_scatter_elements)
+@or_axis_first(_scatter_elements, "dim")
 def scatter(
     x: Tensor,
     index: Tensor,
@@ -113,6 +113,7 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: ShapeLike, name: str | Non
     return ops.scatter_nd_add(zeros, index, updates)
 
 
+@axis_may_come_first
 @aliased(input="x", dim="axis", source="value")
 def index_add(
     x: Tensor,
@@ -128,8 +129,6 @@ def index_add(
 
     The axis may also come before the index.
     """
-    if isinstance(index, int):
-        index, axis = axis, index
     return deliver(ops.index_add(x, index, value, axis, alpha), out)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from paddle._core.aliases import aliased, input_alias, input_and_dim
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._ops import elementwise, manipulation, reduction
+from paddle.tensor._calling import axis_may_come_first
 from paddle.tensor._results import deliver, in_place
 
 if TYPE_CHECKING:
@@ -80,11 +81,10 @@ def argwhere(input: Tensor) -> Tensor:
     return nonzero(input)
 
 
+@axis_may_come_first
 @input_and_dim
 def index_select(
     x: Tensor, index: Tensor, axis: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """The slices of `x` along `axis` that the vector `index` names. The axis may come first."""
-    if isinstance(index, int):
-        index, axis = axis, index
     return deliver(manipulation.index_select(x, index, axis), out)
