@@ -12,7 +12,17 @@ from paddle.tensor._results import in_place
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
-__all__ = ["dropout", "linear", "pad"]
+__all__ = [
+    "alpha_dropout",
+    "bilinear",
+    "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
+    "feature_alpha_dropout",
+    "linear",
+    "pad",
+]
 
 
 def linear(
@@ -20,6 +30,69 @@ def linear(
 ) -> Tensor:
     """`x @ weight + bias`, where `weight` is [in, out]."""
     return neural.linear(x, weight, bias)
+
+
+def bilinear(
+    x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """`x1[n] @ weight[k] @ x2[n] + bias[0, k]`, for each row `n` and output `k`."""
+    return neural.bilinear(x1, x2, weight, bias)
+
+
+def _channel_axes(name: str, x: Tensor, data_format: str, formats: tuple[str, str]) -> list[int]:
+    if data_format not in formats:
+        raise ValueError(f"{name}: data_format must be one of {formats}, but is {data_format!r}.")
+    if unwrap(x, name).ndim != len(data_format):
+        raise ValueError(f"{name}: x must have {len(data_format)} axes, but is {list(x.shape)}.")
+    return [0, data_format.index("C")]
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of a [channels, length] or [batch, channels, length] tensor."""
+    rank = unwrap(input, "dropout1d").ndim
+    if rank not in (2, 3):
+        raise RuntimeError(f"dropout1d: 2 or 3 axes are needed, but got {list(input.shape)}.")
+    return dropout(input, p, list(range(rank - 1)), training, inplace)
+
+
+def dropout2d(
+    x: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """`dropout` of whole channels of images."""
+    return dropout(x, p, _channel_axes("dropout2d", x, data_format, ("NCHW", "NHWC")), training)
+
+
+def dropout3d(
+    x: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """`dropout` of whole channels of volumes."""
+    return dropout(x, p, _channel_axes("dropout3d", x, data_format, ("NCDHW", "NDHWC")), training)
+
+
+def alpha_dropout(
+    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
+) -> Tensor:
+    """Dropout for SELU networks, which keeps a mean of 0 and a variance of 1."""
+    return neural.alpha_dropout(x, p, None, training)
+
+
+def feature_alpha_dropout(
+    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
+) -> Tensor:
+    """`alpha_dropout` of whole channels, which are the second axis."""
+    if unwrap(x, "feature_alpha_dropout").ndim < 2:
+        raise ValueError(f"feature_alpha_dropout: x needs 2 axes or more, but is {list(x.shape)}.")
+    return neural.alpha_dropout(x, p, [0, 1], training)
 
 
 def dropout(
