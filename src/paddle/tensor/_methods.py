@@ -65,7 +65,9 @@ class Methods(Handle):
     combinations = gathering.combinations
     concat = manipulation.concat
     conj = complex_numbers.conj
+    corrcoef = linalg.corrcoef
     cos = ops.cos
+    cov = linalg.cov
     create_tensor = creation.create_tensor
     cross = linalg.cross
     diag = diagonals.diag
