@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.autodiff.replay import pull_back
 from oarlock.base import dims, dtypes
-from oarlock.base.errors import ArgumentError
+from oarlock.base.errors import ArgumentError, StaleTensorError
 from oarlock.base.state import state
+from oarlock.core.native import native
 from oarlock.core.primitive import Operator
 from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
 from oarlock.core.tensor import Tensor, current
@@ -54,10 +56,12 @@ class Composite(Operator):
 
     def replay(self, operands: list[Tensor], params: dict[str, Any]) -> Sequence[Tensor]:
         attributes = {name: value for name, value in params.items() if name != "body"}
-        if state.trace is None and self.gradient is None:
-            return self.expand(*operands, **attributes)
         operands = [current(operand) for operand in operands]
-        if state.trace is None:
+        if state.trace is None and _is_large(operands, attributes):
+            results: Sequence[Tensor] = native.run(self, self.expand, operands, attributes)
+        elif state.trace is None and self.gradient is None:
+            return self.expand(*operands, **attributes)
+        elif state.trace is None:
             with state.using(grad_enabled=False):
                 results = self.expand(*operands, **attributes)
         else:
@@ -66,6 +70,19 @@ class Composite(Operator):
         if state.grad_enabled and any(operand.requires_grad for operand in operands):
             CompositeNode(self, operands, attributes, results)
         return results
+
+    def pull_back(
+        self,
+        grads: Gradients,
+        operands: Sequence[Tensor],
+        results: Sequence[Tensor],
+        needed: Sequence[bool],
+        attributes: dict[str, Any],
+    ) -> Gradients:
+        if self.gradient is not None:
+            return self.gradient(grads, operands, results, **attributes)
+        body = functools.partial(self.expand, **attributes)
+        return pull_back(body, list(operands), grads, needed)
 
     def _traced_body(self, types: list[TensorType], attributes: dict[str, Any]) -> Graph:
         function = functools.partial(self.expand, **attributes)
@@ -81,8 +98,15 @@ class Composite(Operator):
         return body
 
 
+def _is_large(tensors: Sequence[Tensor], attributes: dict[str, Any]) -> bool:
+    size = math.prod(attributes.get("shape", ()))
+    for tensor in tensors:
+        size = max(size, tensor.value.size)
+    return size >= native.composite_size and all(x.dtype not in dtypes.COMPLEX for x in tensors)
+
+
 class CompositeNode(TapeNode):
-    __slots__ = ("attributes", "composite")
+    __slots__ = ("attributes", "composite", "is_large")
 
     def __init__(
         self,
@@ -93,6 +117,7 @@ class CompositeNode(TapeNode):
     ) -> None:
         super().__init__(edges_of(operands), len(results))
         self.composite, self.attributes = composite, attributes
+        self.is_large = state.trace is None and _is_large(operands, attributes)
         self.saved = {position: Saved(operand) for position, operand in enumerate(operands)}
         for index, result in enumerate(results):
             if result.dtype in dtypes.INEXACT:
@@ -104,12 +129,29 @@ class CompositeNode(TapeNode):
         return self.composite.name
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
-        operands = _OnDemand(self, range(len(needed)))
-        if self.composite.gradient is None:
-            body = functools.partial(self.composite.expand, **self.attributes)
-            return pull_back(body, list(operands), grads, needed)
+        count, attributes = len(needed), self.attributes
+        operands = _OnDemand(self, range(count))
         results = _OnDemand(self, [("result", index) for index in range(self.result_count)])
-        return self.composite.gradient(grads, operands, results, **self.attributes)
+        if state.trace is not None or state.grad_enabled or not self.is_large:
+            return self.composite.pull_back(grads, operands, results, needed, attributes)
+        try:
+            given = [*operands, *results, *filter(None, grads)]
+        except StaleTensorError:
+            # The gradient may not need the tensor that has changed.
+            return self.composite.pull_back(grads, operands, results, needed, attributes)
+        seeded, composite = tuple([grad is not None for grad in grads]), self.composite
+
+        def whole(*tensors: Tensor, **attributes: Any) -> Gradients:
+            end = count + len(seeded)
+            seeds = iter(tensors[end:])
+            grads = [next(seeds) if is_seeded else None for is_seeded in seeded]
+            found = composite.pull_back(
+                grads, tensors[:count], tensors[count:end], needed, attributes
+            )
+            return [grad if wanted else None for grad, wanted in zip(found, needed, strict=True)]
+
+        key = composite, seeded, tuple(needed)
+        return native.run(key, whole, [tensor.refresh() for tensor in given], attributes)
 
 
 class _OnDemand(Sequence[Tensor]):

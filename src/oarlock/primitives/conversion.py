@@ -46,6 +46,7 @@ overwrite = Primitive(
     gradients={"old": lambda like: zeros(like), "new": lambda grad: grad},
     kind=Kind.ELEMENTWISE,
     loop=lambda old, new: new,
+    eager_kernel=False,
 )
 
 #: The same for a write that the tape does not see, after which gradients still go to `old`.
@@ -56,6 +57,7 @@ overwrite_untaped = Primitive(
     gradients={"old": lambda grad: grad, "new": None},
     kind=Kind.ELEMENTWISE,
     loop=lambda old, new: new,
+    eager_kernel=False,
 )
 
 #: A view that gradients do not flow through.

@@ -1,6 +1,6 @@
 """How elementwise primitives are declared and called."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,16 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dims import Shape
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import ArgumentError, UnsupportedDTypeError
-from oarlock.core.primitive import Kind, Primitive, bind
+from oarlock.base.state import state
+from oarlock.core.native import native
+from oarlock.core.primitive import QUIET, Kind, Primitive, PrimitiveNode, bind
+from oarlock.core.tape import Gradients, attach
 from oarlock.core.tensor import OPERATORS, Tensor
 from oarlock.core.traced_float import TracedFloat
 from oarlock.ir.graph import TensorType
 from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr
-from oarlock.primitives.movement import broadcast, common_shape
+from oarlock.primitives.movement import broadcast, common_shape, reshape
 from oarlock.primitives.sources import full
 
 
@@ -65,8 +68,49 @@ class Elementwise(Primitive):
         )
         self.accepts = accepts
         self._numpy_rule, self._loop_rule, self._gives_bool = numpy, loop, gives_bool
+        #: The dtypes in which the NumPy rule, as it is, broadcasts and takes numbers.
+        self._direct = accepts - dtypes.HALVES - dtypes.COMPLEX if type(numpy) is np.ufunc else ()
+
+    def directly(self, x: Any, y: Any) -> Tensor | None:
+        """The result for small eager operands, in one call of NumPy. None for any other case."""
+        if state.trace is not None:
+            return None
+        a = b = None
+        taped = False
+        if type(x) is Tensor:
+            a = like = (x if x.storage is None else x.refresh()).value
+            taped = x.requires_grad
+        if type(y) is Tensor:
+            b = like = (y if y.storage is None else y.refresh()).value
+            taped |= y.requires_grad
+        if a is None or b is None:
+            number = x if a is None else y
+            if a is b or type(number) not in (float, int) or like.dtype.kind != "f":
+                return None
+            a, b = (number, b) if a is None else (a, number)
+        elif type(a) is not np.ndarray or a.dtype != b.dtype or a.size >= native.primitive_size:
+            return None
+        if type(like) is not np.ndarray or like.size >= native.primitive_size:
+            return None
+        if like.dtype not in self._direct:
+            return None
+        try:
+            array = QUIET.copy().run(self._numpy_rule, a, b)
+        except ValueError:
+            return None
+        if type(array) is not np.ndarray or not array.flags.c_contiguous:
+            array = np.array(array, order="C")
+        out = Tensor(array)
+        if taped and state.grad_enabled and self.is_differentiable and array.dtype.kind == "f":
+            operands = [
+                t if type(t) is Tensor else Tensor(dtypes.scalar(t, like.dtype)) for t in (x, y)
+            ]
+            attach(out, _BroadcastingNode(self, operands, {}, out))
+        return out
 
     def __call__(self, *operands: Any, **params: Any) -> Tensor:
+        if len(operands) == 2 and (result := self.directly(*operands)) is not None:
+            return result
         first, last = operands[0], operands[-1]
         if type(first) is Tensor and type(last) is Tensor and _alike(first, last):
             require_dtype(first.value.dtype, self.accepts)
@@ -98,6 +142,25 @@ class Elementwise(Primitive):
         wide = [element.cast(dtypes.computed_in(dtype)) for element in elements]
         result = self._loop_rule(*wide) if self._loop_rule else expressions.apply(self.name, *wide)
         return result if self._gives_bool else result.cast(dtype)
+
+
+class _BroadcastingNode(PrimitiveNode):
+    """For operands that NumPy has broadcast, with no step on the tape to sum their gradients."""
+
+    __slots__ = ()
+
+    def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
+        found = super().backward(grads, needed)
+        return [
+            grad if grad is None or grad.value.shape == shape else _summed_to(grad, shape)
+            for grad, (shape, _) in zip(found, self.types, strict=True)
+        ]
+
+
+def _summed_to(grad: Tensor, shape: Shape) -> Tensor:
+    padded = (1,) * (grad.ndim - len(shape)) + shape
+    axes = [axis for axis, size in enumerate(grad.shape) if size != padded[axis]]
+    return reshape(OPERATORS["total"](grad, axes), shape)
 
 
 def _alike(x: Tensor, y: Tensor) -> bool:

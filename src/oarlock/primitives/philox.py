@@ -62,4 +62,5 @@ random_bits_p = Primitive(
     numpy=_bits_numpy,
     kind=Kind.INDEXED,
     loop=_bits_loop,
+    eager_kernel=True,
 )

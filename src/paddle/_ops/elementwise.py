@@ -8,8 +8,8 @@ from typing import Any
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError, PromotionError
-from oarlock.composites.pointwise import size_of
 from oarlock.composites import sums
+from oarlock.composites.pointwise import size_of
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import arithmetic, complex_parts, logic, transcendental, trigonometric
 from oarlock.primitives.conversion import (

@@ -8,6 +8,8 @@ import numpy as np
 from oarlock.base.errors import OarlockError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
+from oarlock.execute import eager  # noqa: F401
+from oarlock.primitives.elementwise import Elementwise
 from paddle._core.blame import blamed
 from paddle._core.dtype import to_engine
 from paddle._core.handle import Handle, unwrap, wrap
@@ -15,6 +17,8 @@ from paddle._core.handle import Handle, unwrap, wrap
 Op = Callable[..., Any]
 
 OPS: dict[str, Op] = {}
+
+_PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 def modes() -> Hashable:
@@ -58,10 +62,28 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
     return register
 
 
+def with_shortcut(general: Op, primitive: Elementwise) -> Op:
+    """An op of two operands, which is just `primitive` whenever they need no promotion."""
+    directly = primitive.directly
+
+    def call(x: Any, y: Any) -> Any:
+        if state.amp is None:
+            result = directly(
+                x._impl if isinstance(x, Handle) else x, y._impl if isinstance(y, Handle) else y
+            )
+            if result is not None:
+                return wrap(result)
+        return general(x, y)
+
+    return call
+
+
 def _lowered(argument: Any) -> Any:
+    if type(argument) in _PLAIN:
+        return argument
     if isinstance(argument, Handle):
         return argument._impl
-    if isinstance(argument, list | tuple):
+    if isinstance(argument, (list, tuple)):
         return (tuple if isinstance(argument, tuple) else list)(map(_lowered, argument))
     if isinstance(argument, slice):
         return slice(*map(_lowered, (argument.start, argument.stop, argument.step)))

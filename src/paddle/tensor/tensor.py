@@ -32,12 +32,13 @@ from paddle.tensor._methods import Methods
 __all__ = ["Tensor"]
 
 _READ = "a tensor's value is read"
+_OPERANDS = (Handle, int, float, complex, dims.Symbolic, np.generic)
 _name_numbers = itertools.count()
 
 
 def _operator(op: Op, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
     def method(self: Tensor, other: Any) -> Tensor:
-        if not isinstance(other, Handle | int | float | complex | dims.Symbolic | np.generic):
+        if not isinstance(other, _OPERANDS):
             if not isinstance(other, np.ndarray | list | tuple):
                 return NotImplemented
             other = creation.to_tensor(other)
