@@ -1,5 +1,79 @@
-"""Linear algebra. Each function takes a stack of matrices, unless it says otherwise."""
+"""Linear algebra. Most functions take a stack of matrices, whose leading axes are a batch."""
 
-from paddle.tensor.linalg import cross, matmul, multi_dot, vecdot
+from paddle.tensor.diagonals import diagonal
+from paddle.tensor.factorizations import (
+    cholesky,
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    householder_product,
+    lu,
+    lu_unpack,
+    ormqr,
+    pca_lowrank,
+    qr,
+    svd,
+    svd_lowrank,
+    svdvals,
+)
+from paddle.tensor.linalg import corrcoef, cov, cross, matmul, multi_dot, vecdot
+from paddle.tensor.manipulation import matrix_transpose
+from paddle.tensor.norms import cond, matrix_norm, norm, vector_norm
+from paddle.tensor.solvers import (
+    cholesky_inverse,
+    cholesky_solve,
+    det,
+    inverse as inv,
+    lstsq,
+    lu_solve,
+    matrix_exp,
+    matrix_power,
+    matrix_rank,
+    pinv,
+    slogdet,
+    solve,
+    triangular_solve,
+)
 
-__all__ = ["cross", "matmul", "multi_dot", "vecdot"]
+__all__ = [
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
+    "cond",
+    "corrcoef",
+    "cov",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "householder_product",
+    "inv",
+    "lstsq",
+    "lu",
+    "lu_solve",
+    "lu_unpack",
+    "matmul",
+    "matrix_exp",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "ormqr",
+    "pca_lowrank",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svd_lowrank",
+    "svdvals",
+    "triangular_solve",
+    "vecdot",
+    "vector_norm",
+]

@@ -67,9 +67,10 @@ CASES = [
     Case("baddbmm", added, each(real(2, 3, 2), real(2, 1, 2)), real(2, 3, 4), real(2, 4, 2),
          beta=0.5, alpha=2.0),
     Refused("baddbmm", ValueError, real(3, 2), real(3, 4), real(4, 2)),
-    Case("linalg.multi_dot", np.linalg.multi_dot, dtypes=INEXACT, *[each(
+    Case("linalg.multi_dot", np.linalg.multi_dot, each(
         [real(2, 3), real(3, 4)], [real(3), real(3)], [real(3), real(3, 5), real(5)],
-        [real(5, 2), real(2, 6), real(6, 3), real(3, 4)], [real(4, 3), real(3, 4), real(4)])]),
+        [real(5, 2), real(2, 6), real(6, 3), real(3, 4)], [real(4, 3), real(3, 4), real(4)]),
+        dtypes=INEXACT),
     Refused("linalg.multi_dot", ValueError, each(
         [real(2, 2)], [real(2, 2), real(2), real(2, 2)], [real(2, 3), real(2, 2), real(2, 2)])),
     tensordot("abc,bcd->ad", real(2, 3, 4), real(3, 4, 5), 2, dtypes=SOME),

@@ -6,15 +6,15 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import ArgumentError
+from oarlock.base.state import state
 from oarlock.core.primitive import Kind, Primitive
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, current
 from oarlock.ir.graph import TensorType
 from oarlock.loops.expressions import Expr
 from oarlock.loops.reader import Reader
 from oarlock.primitives.complex_parts import conjugate
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.elementwise import require_dtype
-from oarlock.primitives.indexing import gather_p
 from oarlock.primitives.logic import equal, select
 from oarlock.primitives.movement import narrow, reshape, transpose
 from oarlock.primitives.sources import iota
@@ -36,8 +36,10 @@ def inner_size_error(x: Shape, y: Shape) -> Exception:
 
 
 def _matmul_numpy(x: Array, y: Array) -> Array:
-    wide = dtypes.computed_in(x.dtype)
     # BLAS takes transposed operands as they are, but not repeated ones.
+    if x.dtype not in dtypes.HALVES and 0 not in x.strides and 0 not in y.strides:
+        return x.dot(y) if x.ndim == 2 and x.flags.forc and y.flags.forc else x @ y
+    wide = dtypes.computed_in(x.dtype)
     operands = [a.astype(wide, order="K", copy=0 in a.strides[-2:]) for a in (x, y)]
     return np.matmul(*operands).astype(x.dtype, copy=False)
 
@@ -49,7 +51,15 @@ def _matmul_loop(index: Shape, x: Reader, y: Reader) -> Expr:
 
 
 def swap_last_axes(x: Tensor) -> Tensor:
-    return transpose(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+    rank = len(x.value.shape)
+    return transpose(x, (*range(rank - 2), rank - 1, rank - 2))
+
+
+def _transposed(x: Tensor) -> Tensor:
+    """For a gradient rule. Unless it is taped or traced, the view need not know its base."""
+    if state.grad_enabled or state.trace is not None:
+        return swap_last_axes(x)
+    return Tensor(current(x).value.mT)
 
 
 #: Of two stacks of matrices with the same batch shape.
@@ -58,8 +68,8 @@ matmul: Primitive = Primitive(
     infer=_matmul_type,
     numpy=_matmul_numpy,
     gradients={
-        "x": lambda grad, y: matmul(grad, swap_last_axes(y)),
-        "y": lambda grad, x: matmul(swap_last_axes(x), grad),
+        "x": lambda grad, y: matmul(grad, _transposed(y)),
+        "y": lambda grad, x: matmul(_transposed(x), grad),
     },
     kind=Kind.CONTRACTION,
     loop=_matmul_loop,
@@ -107,13 +117,5 @@ def upper_part(x: Tensor, strict: bool = False) -> Tensor:
     return select(_offsets(*x.shape[-2:]) >= int(strict), x, 0)
 
 
-def with_diagonal(x: Tensor, diagonal: Tensor | float) -> Tensor:
-    """Square matrices with other diagonals, which are vectors or one number."""
-    new = as_row(diagonal) if isinstance(diagonal, Tensor) else diagonal
-    return select(equal(_offsets(*x.shape[-2:]), 0), new, x)
-
-
-def diagonal_of(x: Tensor) -> Tensor:
-    *batch, rows, columns = x.shape
-    positions = iota(dims.minimum(rows, columns)) * (columns + 1)
-    return gather_p(reshape(x, (*batch, rows * columns)), positions, axis=len(batch))
+def with_diagonal(x: Tensor, number: float) -> Tensor:
+    return select(equal(_offsets(*x.shape[-2:]), 0), number, x)

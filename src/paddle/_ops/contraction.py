@@ -12,7 +12,7 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim
 from oarlock.base.errors import ArgumentError, AssertedError
 from oarlock.core.tensor import Tensor, read
-from oarlock.primitives import linear, reduction
+from oarlock.primitives import linear, reduction, strided
 from oarlock.primitives.conversion import cast, copy, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.logic import equal, select
@@ -105,10 +105,9 @@ def _prepared(factor: _Factor, sizes: dict[Label, Dim]) -> _Factor:
     while len(set(factor.labels)) < len(factor.labels):
         tensor, labels = factor
         repeated = max(labels, key=labels.count)
-        plane = [axis for axis, label in enumerate(labels) if label == repeated][:2]
-        others = [axis for axis in range(len(labels)) if axis not in plane]
-        diagonal = linear.diagonal_of(transpose(tensor, others + plane))
-        factor = _Factor(diagonal, (*(labels[axis] for axis in others), repeated))
+        first, second, *_ = (axis for axis, label in enumerate(labels) if label == repeated)
+        others = replaced(replaced(labels, second), first)
+        factor = _Factor(strided.diagonal(tensor, 0, (first, second)), (*others, repeated))
     return factor
 
 

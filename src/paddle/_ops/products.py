@@ -9,11 +9,11 @@ from oarlock.base.dims import Dim
 from oarlock.base.errors import ArgumentError, BadIndexError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
-from oarlock.primitives import linear, reduction
+from oarlock.primitives import linear, reduction, strided
 from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.logic import select
-from oarlock.primitives.movement import broadcast, concat, narrow, reshape, transpose
+from oarlock.primitives.movement import broadcast, concat, narrow, reshape
 from oarlock.primitives.sources import full
 from paddle._ops.arguments import to_axis, to_dim, to_number, to_tensors
 from paddle._ops.reduction import matrix_product
@@ -119,14 +119,11 @@ def cross(x: Tensor, y: Tensor, axis: Any) -> Tensor:
 def trace(x: Tensor, offset: Any, axis1: Any, axis2: Any) -> Tensor:
     if x.ndim < 2:
         raise shapes_error("x needs two axes", x, kind=BadIndexError)
-    plane, offset = [to_axis(axis1, x.ndim), to_axis(axis2, x.ndim)], int(to_dim(offset))
+    plane, offset = (to_axis(axis1, x.ndim), to_axis(axis2, x.ndim)), int(to_dim(offset))
     if plane[0] == plane[1]:
         raise ArgumentError(f"the two axes must differ, but both are {plane[0]}.")
-    others = [axis for axis in range(x.ndim) if axis not in plane]
-    x = transpose(x, others + (plane if offset >= 0 else plane[::-1]))
-    skipped = dims.minimum(abs(offset), x.shape[-1])
-    diagonal = linear.diagonal_of(linear.columns_of(x, skipped, x.shape[-1] - skipped))
-    return reshape(reduction.total(diagonal, [len(others)]), x.shape[:-2])
+    diagonal = strided.diagonal(x, offset, plane)
+    return reshape(reduction.total(diagonal, [x.ndim - 2]), diagonal.shape[:-1])
 
 
 def _cheapest_splits(sizes: Sequence[int]) -> dict[tuple[int, int], int]:

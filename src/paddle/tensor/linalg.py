@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from paddle._core.aliases import aliased, input_alias, input_and_other
 from paddle._core.handle import require_tensors
-from paddle._ops import complex_numbers, contraction, elementwise, products, reduction
+from paddle._ops import complex_numbers, contraction, covariance, elementwise, products, reduction
 from paddle.tensor._derived import rounded_once
 from paddle.tensor._results import deliver, in_place_form
 from paddle.tensor.manipulation import flatten, reshape
@@ -176,3 +176,24 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     multiplied in an order that keeps the work small.
     """
     return contraction.einsum(equation, operands)
+
+
+def cov(
+    x: Tensor,
+    rowvar: bool = True,
+    ddof: bool = True,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The covariances of the rows of `x`, or without `rowvar` of its columns.
+
+    `ddof` makes the estimate unbiased. `fweights` says how often each observation was made, and
+    `aweights` how much it counts.
+    """
+    return covariance.cov(x, rowvar, ddof, fweights, aweights)
+
+
+def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
+    """Pearson's correlations of the rows of `x`, or without `rowvar` of its columns."""
+    return covariance.corrcoef(x, rowvar)
