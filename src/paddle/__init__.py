@@ -9,12 +9,14 @@ _refuse_mixed_installation(__path__[0])
 
 from paddle import (
     autograd as autograd,
+    fft as fft,
     framework as framework,
     jit as jit,
     linalg as linalg,
     nn as nn,
     optimizer as optimizer,
     regularizer as regularizer,
+    signal as signal,
     static as static,
     tensor as tensor,
     utils as utils,
@@ -37,6 +39,7 @@ from paddle.nn.initializer._defaults import create_parameter as create_parameter
 from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
 from paddle.tensor.diagonals import *
+from paddle.tensor.factorizations import *
 from paddle.tensor.gathering import *
 from paddle.tensor.in_place_shapes import *
 from paddle.tensor.joining import *
@@ -44,10 +47,13 @@ from paddle.tensor.linalg import *
 from paddle.tensor.logic import *
 from paddle.tensor.manipulation import *
 from paddle.tensor.math import *
+from paddle.tensor.norms import *
 from paddle.tensor.ops import *
 from paddle.tensor.random import *
 from paddle.tensor.scattering import *
 from paddle.tensor.search import *
+from paddle.tensor.short_time import *
+from paddle.tensor.solvers import *
 from paddle.tensor.sorting import *
 from paddle.tensor.stat import *
 from paddle.tensor.tensor import *

@@ -5,6 +5,7 @@ from paddle.tensor import (
     complex_numbers,
     creation,
     diagonals,
+    factorizations,
     gathering,
     in_place_shapes,
     joining,
@@ -12,9 +13,12 @@ from paddle.tensor import (
     logic,
     manipulation,
     math,
+    norms,
     ops,
     scattering,
     search,
+    short_time,
+    solvers,
     sorting,
     stat,
     views,
@@ -58,12 +62,17 @@ class Methods(Handle):
     bucketize = sorting.bucketize
     cast = manipulation.cast
     cast_ = in_place_shapes.cast_
+    cdist = norms.cdist
     ceil = ops.ceil
+    cholesky = factorizations.cholesky
+    cholesky_inverse = solvers.cholesky_inverse
+    cholesky_solve = solvers.cholesky_solve
     chunk = manipulation.chunk
     clip = math.clip
     clone = creation.clone
     combinations = gathering.combinations
     concat = manipulation.concat
+    cond = norms.cond
     conj = complex_numbers.conj
     corrcoef = linalg.corrcoef
     cos = ops.cos
@@ -75,9 +84,13 @@ class Methods(Handle):
     diagflat = diagonals.diagflat
     diagonal = diagonals.diagonal
     diagonal_scatter = diagonals.diagonal_scatter
+    dist = norms.dist
     divide = math.divide
     dot = linalg.dot
     dsplit = joining.dsplit
+    eig = factorizations.eig
+    eigvals = factorizations.eigvals
+    eigvalsh = factorizations.eigvalsh
     equal = logic.equal
     erf = ops.erf
     exp = ops.exp
@@ -95,6 +108,7 @@ class Methods(Handle):
     gather_nd = gathering.gather_nd
     greater_equal = logic.greater_equal
     greater_than = logic.greater_than
+    householder_product = factorizations.householder_product
     hsplit = joining.hsplit
     imag = complex_numbers.imag
     increment = math.increment
@@ -107,10 +121,12 @@ class Methods(Handle):
     index_sample = gathering.index_sample
     index_select = search.index_select
     inner = linalg.inner
+    inverse = solvers.inverse
     is_tensor = logic.is_tensor
     isfinite = math.isfinite
     isinf = math.isinf
     isnan = math.isnan
+    istft = short_time.istft
     kron = linalg.kron
     kthvalue = sorting.kthvalue
     less_equal = logic.less_equal
@@ -122,12 +138,16 @@ class Methods(Handle):
     logical_or = logic.logical_or
     logical_xor = logic.logical_xor
     logsumexp = math.logsumexp
+    lstsq = solvers.lstsq
+    lu = factorizations.lu
+    lu_unpack = factorizations.lu_unpack
     masked_fill = scattering.masked_fill
     masked_fill_ = scattering.masked_fill_
     masked_scatter = scattering.masked_scatter
     masked_scatter_ = scattering.masked_scatter_
     masked_select = gathering.masked_select
     matmul = linalg.matmul
+    matrix_power = solvers.matrix_power
     matrix_transpose = manipulation.matrix_transpose
     max = math.max
     maximum = math.maximum
@@ -147,15 +167,20 @@ class Methods(Handle):
     narrow = views.narrow
     neg = ops.neg
     nonzero = search.nonzero
+    norm = norms.norm
     not_equal = logic.not_equal
     numel = stat.numel
+    ormqr = factorizations.ormqr
     outer = linalg.outer
+    pca_lowrank = factorizations.pca_lowrank
     permute = manipulation.permute
+    pinv = solvers.pinv
     polar = complex_numbers.polar
     pow = math.pow
     prod = math.prod
     put_along_axis = scattering.put_along_axis
     put_along_axis_ = scattering.put_along_axis_
+    qr = factorizations.qr
     ravel = manipulation.ravel
     real = complex_numbers.real
     reciprocal = ops.reciprocal
@@ -184,6 +209,8 @@ class Methods(Handle):
     sin = ops.sin
     slice = manipulation.slice
     slice_scatter = manipulation.slice_scatter
+    slogdet = solvers.slogdet
+    solve = solvers.solve
     sort = sorting.sort
     split = manipulation.split
     split_with_sizes = views.split_with_sizes
@@ -193,10 +220,12 @@ class Methods(Handle):
     squeeze_ = in_place_shapes.squeeze_
     stack = manipulation.stack
     std = stat.std
+    stft = short_time.stft
     strided_slice = manipulation.strided_slice
     subtract = math.subtract
     subtract_ = math.subtract_
     sum = math.sum
+    svd_lowrank = factorizations.svd_lowrank
     swapaxes = manipulation.swapaxes
     swapdims = manipulation.swapdims
     t = manipulation.t
