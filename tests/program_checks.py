@@ -1,5 +1,7 @@
 """Checks a compiled program of `random_programs` against its references."""
 
+from functools import partial
+
 import numpy as np
 
 import paddle
@@ -34,7 +36,12 @@ def check_values(program):
             assert as_array(tensor).tobytes() == array.tobytes(), "An input was changed."
 
 
-def _gradients(function, arrays):
+def _nudged(x, random):
+    epsilon = np.finfo(x.dtype).eps
+    return np.asarray(x * (1 + 4 * epsilon * random.normal(size=x.shape)), x.dtype)
+
+
+def _gradients(function, arrays, change_seed=lambda seed: seed):
     inputs = [as_tensor(array).detach() for array in arrays]
     leaves = [tensor for tensor in inputs if tensor.numpy().dtype.kind == "f"]
     for leaf in leaves:
@@ -42,7 +49,7 @@ def _gradients(function, arrays):
     results, random, loss = function(*inputs), np.random.default_rng(0), 0
     for result in results:
         if (dtype := result.numpy().dtype).kind == "f":
-            weights = np.asarray(random.normal(size=list(result.shape)), dtype)
+            weights = change_seed(np.asarray(random.normal(size=list(result.shape)), dtype))
             loss = loss + (result * paddle.to_tensor(weights)).sum()
     loss = loss + leaves[0].sum()
     grads = paddle.grad(loss, leaves, allow_unused=True)
@@ -53,18 +60,15 @@ def _gradients(function, arrays):
 def check_gradients(program):
     """Compiled and eager gradients may differ as much as moving the inputs a little changes them.
 
-    That is backward stability: rounding inside a program acts like a few ulps on its inputs.
+    That is backward stability: rounding acts like a few ulps on the inputs and on the seeds.
     """
-    compiled, random = _compiled(program), np.random.default_rng(1)
+    compiled, nudge = _compiled(program), partial(_nudged, random=np.random.default_rng(1))
     for arrays in program.calls:
         results, found = _gradients(compiled, arrays)
         compare(program, arrays, [as_array(result) for result in results])
         epsilon = np.finfo(arrays[0].dtype).eps
-        nudged = [
-            np.asarray(x * (1 + 4 * epsilon * random.normal(size=x.shape)), x.dtype)
-            for x in arrays[:-1]
-        ]
-        wanted, near = (_gradients(program, x)[1] for x in (arrays, nudged + arrays[-1:]))
+        wanted = _gradients(program, arrays)[1]
+        near = _gradients(program, [*map(nudge, arrays[:-1]), arrays[-1]], nudge)[1]
         for number, (actual, eager, other) in enumerate(zip(found, wanted, near, strict=True)):
             finite = np.isfinite(eager) & np.isfinite(other)
             sensitivity = np.abs(eager[finite] - other[finite]).max(initial=0)

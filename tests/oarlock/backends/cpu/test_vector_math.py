@@ -8,7 +8,7 @@ import scipy.special
 
 from native_graphs import TARGETS, assert_identical, converted, edge_values, run_natively
 from oarlock.base import dtypes
-from oarlock.primitives import transcendental
+from oarlock.primitives import transcendental, trigonometric
 from oarlock.primitives.conversion import cast
 
 SAMPLES = 40_000
@@ -43,7 +43,21 @@ FUNCTIONS = {
     "sin": (np.sin, 2),
     "cos": (np.cos, 2),
     "power": (power, 1),
+    "log2": (np.log2, 1),
+    "log10": (np.log10, 2),
+    "tan": (np.tan, 4),
+    "asin": (np.arcsin, 4),
+    "acos": (np.arccos, 4),
+    "atan": (np.arctan, 3),
+    "atan2": (np.arctan2, 3),
+    "hypot": (np.hypot, 1),
+    "sinh": (np.sinh, 3),
+    "cosh": (np.cosh, 2),
+    "asinh": (np.arcsinh, 3),
+    "acosh": (np.arccosh, 3),
+    "atanh": (np.arctanh, 3),
 }
+PRIMITIVES = vars(transcendental) | vars(trigonometric)
 
 pytestmark = pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 
@@ -58,12 +72,29 @@ def arguments(dtype, random):
     info = np.finfo(dtype)
     limits = np.log([float(x) for x in (info.max, info.tiny, info.smallest_subnormal)])
     quarter_turns = np.pi / 2 * np.concatenate([np.arange(1, 500), np.arange(1, 700_000, 331)])
-    points = [*limits, *quarter_turns, 1, 4, 20, 50, 2.0**20, 2.0**24, info.tiny, 0.5**0.5, 2**0.5]
+    points = [
+        *limits,
+        *quarter_turns,
+        1,
+        4,
+        20,
+        50,
+        80,
+        2.0**20,
+        2.0**24,
+        info.tiny,
+        0.5**0.5,
+        2**0.5,
+    ]
     near = neighbours(np.abs(points), dtype)
     ranges = [(-1, 1), (0, 2), (-5, 5), (-25, 25), (limits[2] - 2, limits[0] + 2), (-2e6, 2e6)]
     spread = [random.uniform(*ends, SAMPLES // 2).astype(dtype) for ends in ranges]
     any_bits = np.frombuffer(random.bytes(SAMPLES * dtype.itemsize), dtype)
     return np.concatenate([edge_values(dtype), near, -near, any_bits[~np.isnan(any_bits)], *spread])
+
+
+def edge_pairs(dtype):
+    return np.transpose(list(itertools.product(edge_values(dtype), repeat=2)))
 
 
 def power_arguments(dtype, random):
@@ -73,13 +104,22 @@ def power_arguments(dtype, random):
     with np.errstate(all="ignore"):
         exponents = random.uniform(-reach, reach, len(bases)) / np.log(bases)
     negative = [-random.uniform(0, 9, 1000), random.integers(-30, 30, 1000)]
-    edges = np.transpose(list(itertools.product(edge_values(dtype), repeat=2)))
-    return converted(np.concatenate([[bases, exponents], negative, edges], 1), dtype)
+    return converted(np.concatenate([[bases, exponents], negative, edge_pairs(dtype)], 1), dtype)
+
+
+def operands_of(name, dtype):
+    random = np.random.default_rng(0)
+    if name == "power":
+        return list(power_arguments(dtype, random))
+    x = arguments(dtype, random)
+    if name not in ("atan2", "hypot"):
+        return [x]
+    return list(np.concatenate([[x, np.roll(x, 1)], edge_pairs(dtype)], 1))
 
 
 def errors_in_ulps(name, operands, target):
     """The error of each result. NaN, infinity and the sign of zero are asserted to be right."""
-    (found,) = run_natively(getattr(transcendental, name), *operands, target=target)
+    (found,) = run_natively(PRIMITIVES[name], *operands, target=target)
     wide = np.float64 if found.dtype == np.float32 else np.longdouble
     with np.errstate(all="ignore"):
         exact = FUNCTIONS[name][0](*(x.astype(wide) for x in operands))
@@ -94,9 +134,8 @@ def errors_in_ulps(name, operands, target):
 @pytest.mark.parametrize("dtype", [dtypes.float32, dtypes.float64], ids=str)
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_error_in_units_in_the_last_place(name, dtype, target):
-    random = np.random.default_rng(0)
-    operands = power_arguments(dtype, random) if name == "power" else [arguments(dtype, random)]
-    errors = errors_in_ulps(name, list(operands), target)
+    operands = operands_of(name, dtype)
+    errors = errors_in_ulps(name, operands, target)
     worst = np.argmax(errors)
     assert errors[worst] <= FUNCTIONS[name][1], [x[worst] for x in operands]
 
