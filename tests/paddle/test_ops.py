@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import paddle
+from oarlock.core.native import native
 from op_database import COMPLEX, FLOATS, Refused
 from op_database.case import leaves_of, resolve
 from op_database.discovery import BROKEN, FAMILIES, NOT_OPS, ROWS
@@ -321,6 +322,19 @@ def test_compiled(sampled, pytestconfig):
         matrix = [matrix[zlib.crc32(sampled.encode()) // SAMPLED % len(matrix)]]
     for call, any_size in matrix:
         agrees_with_eager(call, compiled(call, any_size=any_size))
+
+
+def test_eager_kernels(sampled, monkeypatch):
+    """The kernels that large eager tensors run on give what NumPy gives, here on small ones."""
+    call = next(main_calls(CASES[sampled], edges=()))
+    with naming(call):
+        expected = outcome(call, call.apply)
+        monkeypatch.setattr(native, "primitive_size", 2)
+        monkeypatch.setattr(native, "composite_size", 2)
+        results, grads = outcome(call, call.apply)
+        monkeypatch.undo()
+        agree(results, expected[0], call)
+        agree(grads, expected[1], call, loosen=GRADIENT_SLACK)
 
 
 @rows(lambda case: isinstance(case, Refused), among=ROWS)

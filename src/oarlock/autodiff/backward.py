@@ -90,17 +90,18 @@ class _Walk:
             if edge := _edge(output):
                 self._send(edge, ones(output) if seed is None else seed)
         nodes = self._reachable()
-        useful = self._useful(nodes)
+        useful, blocked = self._useful(nodes), self._blocked
+        watched = {node for node, _ in self._targets or ()}
         for node in reversed(nodes):
             grads = self._pending.pop(node, None)
             if grads is None or node not in useful:
                 continue
-            self._arrive(node, grads)
-            needed = [
-                edge is not None and edge[0] in useful and edge not in self._blocked
-                for edge in node.edges
-            ]
-            if any(needed):
+            if node.hooks or node.kept or blocked or node in watched:
+                self._arrive(node, grads)
+            needed = []
+            for edge in node.edges:
+                needed.append(edge is not None and edge[0] in useful and edge not in blocked)
+            if True in needed:
                 self._go_through(node, grads, needed)
 
     def _reachable(self) -> list[TapeNode]:
@@ -120,8 +121,9 @@ class _Walk:
             return set(nodes)
         useful = {node for node, _ in self._targets}
         for node in nodes:
-            if any(edge is not None and edge[0] in useful for edge in node.edges):
-                useful.add(node)
+            for edge in node.edges:
+                if edge is not None and edge[0] in useful:
+                    useful.add(node)
         return useful
 
     def _arrive(self, node: TapeNode, grads: list[Tensor | None]) -> None:
@@ -171,12 +173,13 @@ class _Walk:
             results = node.backward(grads, needed)
         if not self._retain:
             node.release(grads, for_good=self._targets is None)
-        for edge, is_needed, grad in zip(node.edges, needed, results, strict=True):
-            if is_needed and edge is not None and grad is not None:
+        for position, edge in enumerate(node.edges):
+            if needed[position] and edge is not None and (grad := results[position]) is not None:
                 self._send(edge, grad)
 
     def _send(self, edge: Edge, grad: Tensor) -> None:
         node, index = edge
-        grads = self._pending.setdefault(node, [None] * node.result_count)
+        if (grads := self._pending.get(node)) is None:
+            grads = self._pending[node] = [None] * node.result_count
         earlier = grads[index]
         grads[index] = grad if earlier is None else earlier + grad

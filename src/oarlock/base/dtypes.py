@@ -74,7 +74,7 @@ def scalar(value: complex, dtype: DType) -> Array:
     """A Python number as a 0-d array of `dtype`. Integers that do not fit wrap around."""
     if dtype in INTEGERS and isinstance(value, int):
         return np.array(value % 2**64, uint64).astype(dtype)
-    if dtype == float64 or (dtype == float32 and isinstance(value, float) and abs(value) < 1e38):
+    if dtype == float64 or (dtype == float32 and type(value) in (float, int) and abs(value) < 1e15):
         return np.array(value, dtype)
     with np.errstate(all="ignore"):
         return convert(np.array(float(value) if type(value) is int else value), dtype)

@@ -40,6 +40,9 @@ class Kind(enum.Enum):
     HOST = enum.auto()
 
 
+_ELEMENTWISE = Kind.ELEMENTWISE
+
+
 class Operator:
     """Whatever a graph node can apply."""
 
@@ -136,25 +139,27 @@ class Primitive(Operator):
 class PrimitiveNode(TapeNode):
     __slots__ = ("params", "primitive", "types")
 
+    #: Whether to keep the operands' types although no rule asks for them.
+    keeps_types = False
+
     def __init__(
         self, primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any], out: Tensor
     ) -> None:
-        rules = primitive.rules
         edges = edges_of(operands)
-        wanted: set[str] = set()
-        for position, (rule, names) in enumerate(rules):
+        wanted: tuple[str, ...] = ()
+        for position, (rule, names) in enumerate(primitive.rules):
             if rule is None:
                 edges[position] = None
             elif edges[position] is not None:
-                wanted.update(names)
-        super().__init__(edges)
+                wanted += names
+        TapeNode.__init__(self, edges)
         self.primitive, self.params = primitive, params
-        self.types = [operand.type for operand in operands]
-        self.saved = {
-            name: Saved(operand)
-            for name, operand in zip(primitive.gradients, operands, strict=False)
-            if name in wanted
-        }
+        is_typed = self.keeps_types or "like" in wanted or "types" in wanted
+        self.types = [operand.type for operand in operands] if is_typed else []
+        self.saved = {}
+        for name, operand in zip(primitive.gradients, operands):  # noqa: B905
+            if name in wanted:
+                self.saved[name] = Saved(operand)
         if "out" in wanted:
             self.saved["out"] = Saved(out, result_index=0)
 
@@ -164,14 +169,25 @@ class PrimitiveNode(TapeNode):
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
         rules = self.primitive.rules
-        results: list[Tensor | None] = [None] * len(needed)
-        known = {"grad": grads[0], "types": self.types, **self.params}
+        results: list[Tensor | None] = []
         for position, is_needed in enumerate(needed):
-            if is_needed:
-                rule, names = rules[min(position, len(rules) - 1)]
-                known["like"], known["position"] = self.types[position], position
-                arguments = [known[name] if name in known else self.restore(name) for name in names]
-                results[position] = rule(*arguments)
+            if not is_needed:
+                results.append(None)
+                continue
+            rule, names = rules[position if position < len(rules) else -1]
+            arguments: list[Any] = []
+            for name in names:
+                if name == "grad":
+                    arguments.append(grads[0])
+                elif name in self.params:
+                    arguments.append(self.params[name])
+                elif name == "like":
+                    arguments.append(self.types[position])
+                elif name in ("types", "position"):
+                    arguments.append(self.types if name == "types" else position)
+                else:
+                    arguments.append(self.restore(name))
+            results.append(rule(*arguments))
         return results
 
 
@@ -200,7 +216,7 @@ def bind(primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any
                 operand.refresh()
             arrays.append(operand.value)
             taped |= operand.requires_grad
-        if primitive.kind is not Kind.ELEMENTWISE:
+        if primitive.kind is not _ELEMENTWISE:
             primitive.infer(*arrays, **params)
         if primitive.has_kernel and _is_large(primitive, arrays, params):
             (out,) = native.run(primitive, primitive.listed, operands, params)

@@ -102,17 +102,17 @@ class Elementwise(Primitive):
             array = np.array(array, order="C")
         out = Tensor(array)
         if taped and state.grad_enabled and self.is_differentiable and array.dtype.kind == "f":
-            operands = [
-                t if type(t) is Tensor else Tensor(dtypes.scalar(t, like.dtype)) for t in (x, y)
-            ]
-            attach(out, _BroadcastingNode(self, operands, {}, out))
+            x = x if type(x) is Tensor else Tensor(dtypes.scalar(x, like.dtype))
+            y = y if type(y) is Tensor else Tensor(dtypes.scalar(y, like.dtype))
+            kind = PrimitiveNode if x.value.shape == y.value.shape else _BroadcastingNode
+            attach(out, kind(self, (x, y), {}, out))
         return out
 
     def __call__(self, *operands: Any, **params: Any) -> Tensor:
-        if len(operands) == 2 and (result := self.directly(*operands)) is not None:
-            return result
         first, last = operands[0], operands[-1]
-        if type(first) is Tensor and type(last) is Tensor and _alike(first, last):
+        if len(operands) == 2 and (result := self.directly(first, last)) is not None:
+            return result
+        if first is last or (type(first) is type(last) is Tensor and _alike(first, last)):
             require_dtype(first.value.dtype, self.accepts)
             return bind(self, operands, params)
         tensors = [operand for operand in operands if type(operand) is Tensor]
@@ -148,6 +148,8 @@ class _BroadcastingNode(PrimitiveNode):
     """For operands that NumPy has broadcast, with no step on the tape to sum their gradients."""
 
     __slots__ = ()
+
+    keeps_types = True
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
         found = super().backward(grads, needed)

@@ -116,6 +116,16 @@ def _broadcast_error(old: Shape, new: Shape) -> Exception:
     )
 
 
+def _broadcast_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
+    if not (x.flags.c_contiguous and x.size):
+        return np.broadcast_to(x, shape)
+    # This is the same, in a quarter of the time.
+    strides = [0 if size == 1 else stride for size, stride in zip(x.shape, x.strides, strict=True)]
+    repeated: Array = np.ndarray(shape, x.dtype, x, 0, strides)
+    repeated.flags.writeable = False
+    return repeated
+
+
 def _broadcast_gradient(grad: Tensor, like: TensorType) -> Tensor:
     sizes = zip(like.shape, grad.shape, strict=True)
     return OPERATORS["total"](grad, [axis for axis, (old, new) in enumerate(sizes) if old != new])
@@ -124,7 +134,7 @@ def _broadcast_gradient(grad: Tensor, like: TensorType) -> Tensor:
 broadcast_p = Primitive(
     "broadcast",
     infer=_broadcast_type,
-    numpy=lambda x, *, shape: np.broadcast_to(x, shape),
+    numpy=_broadcast_numpy,
     gradients={"x": _broadcast_gradient},
     kind=Kind.INDEXED,
     loop=lambda index, x, *, shape: x(

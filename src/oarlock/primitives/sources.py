@@ -21,8 +21,9 @@ def checked_type(shape: Shape, dtype: DType) -> TensorType:
     """The type of a tensor whose shape a user gave."""
     if len(shape) > MAX_RANK:
         raise ArgumentError(f"a tensor has at most {MAX_RANK} axes, but this has {len(shape)}.")
-    if any(type(size) is int and size < 0 for size in shape):
-        raise ArgumentError(f"sizes cannot be negative, but the shape is {dims.show(shape)}.")
+    for size in shape:
+        if type(size) is int and size < 0:
+            raise ArgumentError(f"sizes cannot be negative, but the shape is {dims.show(shape)}.")
     return TensorType(shape, dtype)
 
 

@@ -133,6 +133,8 @@ argmin = _position_of("argmin", reduction.least, worst=1)
 
 def matrix_product(x: Tensor, y: Tensor) -> Tensor:
     """NumPy's `matmul`: a vector is a matrix of one row or column, and batches broadcast."""
+    if len(x.value.shape) == len(y.value.shape) == 2:
+        return linear.matmul(x, y)
     if x.ndim == 0 or y.ndim == 0:
         raise ArgumentError(
             f"both operands need an axis, but x is {dims.show(x.shape)} "
@@ -145,7 +147,7 @@ def matrix_product(x: Tensor, y: Tensor) -> Tensor:
     if y.ndim <= 2:
         # With one right matrix, the whole batch is one product.
         left = reshape(x, (dims.product(x.shape[:-1]), depth))
-        right = reshape(y, (depth, dims.product(columns)))
+        right = y if y.ndim == 2 else reshape(y, (depth, 1))
         return reshape(linear.matmul(left, right), x.shape[:-1] + columns)
     batch, rows = common_shape(x.shape[:-2], y.shape[:-2]), x.shape[-2:-1]
     left = broadcast(x, (*batch, dims.product(rows), depth))
