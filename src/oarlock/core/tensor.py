@@ -211,6 +211,8 @@ def read(tensor: Tensor, reason: str) -> Array:
     """The elements of `tensor`, which the caller must not change. `reason` names the reader."""
     trace = state.trace
     if trace is not None and (type(tensor.value) is Value or trace.has_written(tensor)):
+        if not trace.try_interrupt(reason) and (known := trace.known_elements(tensor)) is not None:
+            return known
         trace.interrupt(reason)
     if type(tensor.value) is Value:
         raise escaped_error()

@@ -72,7 +72,7 @@ class WholeGraph:
                 (array.dtype, array.ndim, argument.requires_grad, first, array.flags.c_contiguous)
             )
             shapes.append(array.shape)
-        full_key = (key, options, state.grad_enabled, state.amp, tuple(kinds))
+        full_key = (key, options, state.grad_enabled, tuple(kinds))
         found = self._find(full_key, arguments, tuple(shapes))
         if found is None:
             with self._compiling:
@@ -180,7 +180,12 @@ class _Version:
             outputs = [float(x) if type(x) is TracedFloat else x for x in outputs]
             self._made = capture(recorder, [x for x in outputs if type(x) is Tensor])
         self._outputs = [None if type(x) is Tensor else x for x in outputs]
-        self._captured = [(e.captured, e.required_grad) for e in recorder.inputs if e.captured]
+        self._captured = [
+            (entry.captured, (entry.required_grad, entry.value.shape, entry.value.dtype))
+            for entry in recorder.inputs
+            if entry.captured
+        ]
+        self._conditions = recorder.conditions
         self.executable = Executable(self._made, guards, options)
         self._guards = list(guards.guards)
         self._sizes: dict[Any, Sizes | None] = {}
@@ -243,7 +248,10 @@ class _Version:
         for number, bits in self._fixed.items():
             if arguments[number].hex() != bits:
                 return False
-        return all(tensor.refresh().requires_grad == was for tensor, was in self._captured)
+        for tensor, was in self._captured:
+            if (tensor.refresh().requires_grad, tensor.value.shape, tensor.value.dtype) != was:
+                return False
+        return all(holds() for holds in self._conditions)
 
     def describe(self) -> str:
         floats = [f"argument {n} == {float.fromhex(bits)}" for n, bits in self._fixed.items()]

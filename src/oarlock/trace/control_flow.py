@@ -241,6 +241,8 @@ class Region(Recorder):
         for entry in self.inputs:
             if entry.boundary and entry.boundary.kept and entry.boundary.kept[0]:
                 self.interrupt("backward() is called under a condition that depends on a tensor")
+            if entry.is_written and entry.value in self.known:
+                self.interrupt("Python reads a tensor that a branch or a loop changes")
             is_flag_changed = entry.stand_in.requires_grad != entry.required_grad
             if entry.captured and is_flag_changed and not entry.is_written:
                 self.interrupt("stop_gradient is set under a condition that depends on a tensor")

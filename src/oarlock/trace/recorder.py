@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from oarlock.base import dtypes
+from oarlock.base.dtypes import Array
 from oarlock.base.errors import TraceError
 from oarlock.base.state import state
 from oarlock.core.tape import TapeNode, attach
 from oarlock.core.tensor import Storage, Tensor, current, escaped_error
 from oarlock.ir.graph import Graph, Node, TensorType, Value, subgraph
-from oarlock.primitives.conversion import overwrite_untaped, stop_gradient
+from oarlock.primitives.conversion import copy, overwrite_untaped, stop_gradient
+from oarlock.trace.folding import fold
 
 
 class Boundary(TapeNode):
@@ -57,6 +59,8 @@ class Recorder:
     def __init__(self) -> None:
         self.parent: Recorder | None = state.trace
         self.has_taken_gradients = False
+        #: The graph serves a call only while all of these hold.
+        self.conditions: list[Callable[[], bool]] = []
         self.start()
 
     def start(self) -> None:
@@ -67,6 +71,9 @@ class Recorder:
         #: The values that a gradient can flow from to an input.
         self._active: set[Value] = set()
         self._stopped: dict[Value, Value] = {}
+        self._constants: set[Tensor] = self.parent._constants if self.parent else set()
+        #: The values whose elements Python has been given.
+        self.known: dict[Value, Array] = {}
 
     def add_input(
         self, type: TensorType, requires_grad: bool, captured: Tensor | None = None
@@ -170,6 +177,26 @@ class Recorder:
             for entry in self._captured.values()
             if entry.captured is not None
         ) or (self.parent is not None and self.parent.has_written(tensor))
+
+    def constant(self, tensor: Tensor) -> Tensor:
+        """A traced copy of an eager tensor that nothing else refers to."""
+        self._constants.add(tensor)
+        return copy(tensor)
+
+    def known_elements(self, tensor: Tensor) -> Array | None:
+        """The elements of `tensor`, if they are the same on every call with these sizes."""
+
+        def given(source: Value) -> Array | None:
+            outer = next(entry.captured for entry in self.inputs if entry.value is source)
+            if outer is None:
+                return None
+            if self.parent is not None:
+                with state.using(trace=self.parent):
+                    return self.parent.known_elements(outer)
+            return outer.value if outer in self._constants else None
+
+        # The copy stands in the graph for this read, where `aliases` can see it.
+        return fold(self.graph, copy(tensor).value, self.known, given)
 
     def try_interrupt(self, reason: str) -> bool:
         """Give every traced tensor its elements, if this recorder can. Says whether it did."""

@@ -17,10 +17,10 @@ from oarlock.execute.whole_graph import WholeGraph
 from oarlock.ir.graph import key_of
 from oarlock.trace import aliases
 from paddle._core import trees
-from paddle._core.dtype import get_default_dtype
 from paddle._core.flags import compile_options
 from paddle._core.handle import Handle, wrap
 from paddle._ops.creation import from_data
+from paddle._ops.table import modes
 from paddle.jit._rewriting import functions
 from paddle.jit._rewriting.effects import METHOD_PREFIX
 from paddle.jit._rewriting.runtime import present_call
@@ -89,7 +89,7 @@ class StaticFunction:
 
         arguments = [_to_engine(leaf) for leaf in leaves]
         places = [(n, axis) for n, leaf in enumerate(leaves) for axis in unknown.get(id(leaf), ())]
-        key = _key(structure), get_default_dtype()
+        key = _key(structure), modes()
         results, shape = self._graphs.call(on_engine_tensors, arguments, key, places, options)
         handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
         return trees.unflatten(shape, _wrapped(results, handles))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.execute.report import STAGES, Report, watching
 from paddle.jit._static_function import StaticFunction
+from paddle.nn.layer.layers import Layer
 
 
 def to_static(
@@ -27,6 +27,7 @@ def to_static(
     With `full_graph=True` the Python runs once for each kind of argument, and must not read a
     tensor's value. Otherwise it runs on every call, and reading a value ends one graph and begins
     another. `input_spec` describes the leading arguments, and marks the sizes that will change.
+    A Layer is returned itself, with its `forward` compiled.
     With `backend=None` the graph runs on NumPy, unless `build_strategy.build_cinn_pass` is true.
     """
     if backend not in ("CINN", None):
@@ -36,9 +37,13 @@ def to_static(
             f"to_static: input_spec must be a list, but is {type(input_spec).__name__}."
         )
     native = backend == "CINN" or bool(getattr(build_strategy, "build_cinn_pass", False))
-    make = functools.partial(
-        StaticFunction, input_spec=input_spec, native=native, full_graph=bool(full_graph)
-    )
+
+    def make(target: Any) -> Any:
+        if not isinstance(target, Layer):
+            return StaticFunction(target, input_spec, native, bool(full_graph))
+        vars(target)["forward"] = make(target.forward)
+        return target
+
     return make if function is None else make(function)
 
 
@@ -67,6 +72,9 @@ def explain(
     if unknown := set(shown) - set(STAGES):
         raise ValueError(f"explain: there is no stage {min(unknown)!r}, only {', '.join(STAGES)}.")
     report = Report(shown_stages=shown)
+    called = function.forward if isinstance(function, Layer) else function
+    if not isinstance(called, StaticFunction):
+        function = StaticFunction(function, None, native=True, full_graph=False)
     with watching(report):
-        (function if isinstance(function, StaticFunction) else to_static(function))(*args, **kwargs)
+        function(*args, **kwargs)
     return report

@@ -56,6 +56,8 @@ def _operator(name: str, least: DType) -> Callable[..., Any]:
     plain = getattr(Tensor, name)
 
     def method(self: Number, *others: Any) -> Any:
+        if others and isinstance(others[0], list | tuple | str):
+            return NotImplemented
         kinds: list[Any] = [kind_of(operand) for operand in (self, *others)]
         if all(kind is not None for kind in kinds):
             dtype = max(least, *kinds, key=KINDS.index)

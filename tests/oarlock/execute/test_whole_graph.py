@@ -131,7 +131,7 @@ def test_versions_are_bounded_and_the_least_used_goes(monkeypatch):
 
 def test_reading_a_value_is_an_error_that_names_the_way_out():
     with pytest.raises(RuntimeError, match="full_graph=False"):
-        counting(lambda x: x.sum().item())[0](paddle.ones([2]))
+        counting(lambda x: x.sum().tolist())[0](paddle.ones([2]))
 
 
 def test_a_tensor_that_escapes_has_no_value():

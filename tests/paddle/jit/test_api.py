@@ -84,7 +84,7 @@ def test_bad_arguments(use, error, message):
 
 
 def test_enable_to_static_switches_compiling_off():
-    function = to_static(lambda x: x.sum().item(), full_graph=True)
+    function = to_static(lambda x: x.sum().tolist(), full_graph=True)
     paddle.jit.enable_to_static(False)
     try:
         assert function(paddle.ones([2])) == 2

@@ -341,6 +341,13 @@ def a_compiled_helper(x):
 
 
 @case
+def conversions_to_python_numbers(x):
+    if bool(x[0] > 0) and x.sum().item() < 5:
+        x = x * int(x[1] * 2.5)
+    return x * float(x[0]) + (x > 0).sum().item() // 2
+
+
+@case
 def a_gradient_inside_a_branch(x):
     if x[0] > 0:
         x = paddle.grad(x**3, x, create_graph=True)[0]
@@ -425,6 +432,32 @@ def test_control_flow_on_python_values_is_plain_python():
     arguments = paddle.ones([2]), ["3", "skip", "x", "10", "stop now", "5"]
     total, seen = whole(function)(*arguments)
     assert (total.item(), seen) == (60, [True, "ValueError", False, "now"])
+
+
+def test_python_can_read_what_constants_and_sizes_decide():
+    def function(x):
+        rows, parts, count = paddle.shape(x)[0], [], paddle.to_tensor(0)
+        assert rows > 0
+        for i in range(rows):
+            parts.append(x[i] * i)
+        while count < rows - 1:
+            parts.append(x[count])
+            count += 1
+        if x[0, 0] > 0:
+            x = x.reshape([2, rows]).T
+        return paddle.concat([*parts, *[x[0]] * int(rows)])
+
+    compiled = whole(function, input_spec=[paddle.static.InputSpec([None, 2])], backend=None)
+    for rows, sign in ((2, 1), (3, 1), (3, -1), (1, 1)):
+        x = paddle.rand([rows, 2]) * sign
+        assert compiled(x).tolist() == function(x).tolist()
+
+
+def test_a_captured_or_random_tensor_is_no_constant():
+    size = paddle.to_tensor(2)
+    for function in (lambda: (size + 0).tolist(), lambda: paddle.rand([]).tolist()):
+        with pytest.raises(RuntimeError, match="cannot be one graph"):
+            whole(function)()
 
 
 # What a graph cannot express
@@ -515,6 +548,19 @@ def backward_in_a_branch(x):
     x.stop_gradient = False
     if x[0] > 0:
         (x * x).backward()
+
+
+@refused("uses a tensor as a number")
+def repeats_a_list(x):
+    return [x] * int(x[0])
+
+
+@refused("reads a tensor that a branch or a loop changes")
+def reads_a_constant_that_the_loop_changes(x):
+    step = paddle.to_tensor(0)
+    while x[0] < 5:
+        x = x + [1, 2, 3][step]
+        step.add_(paddle.ones_like(step))
 
 
 @refused("at most 256 items")

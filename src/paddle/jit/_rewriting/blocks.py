@@ -61,6 +61,11 @@ def _require_rewritable(function: Function) -> None:
                     raise NotRewritableError("it has a jump in a finally clause")
 
 
+def _may_grow_a_list(loop: ast.AST) -> ast.Constant:
+    names = {node.attr for node in ast.walk(loop) if isinstance(node, ast.Attribute)}
+    return ast.Constant(not names.isdisjoint({"append", "extend", "insert"}))
+
+
 class _Rewriter(ast.NodeTransformer):
     """Rewrites one scope."""
 
@@ -117,10 +122,10 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_While(self, node: Any) -> Any:
         node.going.values[-1] = node.test
-        test = thunk(self._truth(node.going))
+        test, grows = thunk(self._truth(node.going)), _may_grow_a_list(node)
         return [
             self._block("body", node.body),
-            ast.Expr(call("while_", test, load(f"{PREFIX}body"))),
+            ast.Expr(call("while_", test, load(f"{PREFIX}body"), grows)),
         ]
 
     def visit_For(self, node: Any) -> Any:
@@ -131,7 +136,7 @@ class _Rewriter(ast.NodeTransformer):
             items.func = located(call("range_of", items.func), items)
         body = [located(ast.Assign([node.target], load(_ITEM)), node), *node.body]
         arguments = items, ast.Constant(is_call), thunk(self._truth(node.going))
-        run = call("for_", *arguments, load(f"{PREFIX}body"))
+        run = call("for_", *arguments, load(f"{PREFIX}body"), _may_grow_a_list(node))
         return [self._block("body", body, _ITEM), ast.Expr(run)]
 
     def visit_Global(self, node: ast.AST) -> Any:

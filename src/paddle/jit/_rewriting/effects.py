@@ -137,6 +137,9 @@ class Snapshot:
             self._globals.append((function.__globals__, name, value))
             yield value, name
 
+    def objects(self) -> list[Any]:
+        return [item for item, *_ in self._objects.values()]
+
     def changed_variables(self) -> Values:
         now = {key: contents(cell) for key, cell in self._cells.items()}
         return {key: value for key, value in now.items() if value is not self.before[key]}

@@ -9,17 +9,32 @@ from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
+from oarlock.base import dtypes
 from oarlock.base.errors import TraceError
+from oarlock.base.state import state
+from paddle.jit import _layers
 from paddle.jit._rewriting import blocks, runtime, source
-from paddle.jit._rewriting.effects import contents
+from paddle.jit._rewriting.effects import Snapshot, contents
 from paddle.jit._rewriting.syntax import PREFIX, located, parsed
+from paddle.tensor.tensor import Tensor
 
 _RUNTIME = CellType(runtime)
+#: Our own layers are rewritten on the way from a call to the user's `forward` methods and hooks.
+_LAYER_CALLS = "__call__", "_call_with_hooks", "forward"
+#: By the identity of what they stand in for, which need not have a hash.
+_CONVERSIONS = {
+    id(bool): runtime.conversion(bool, dtypes.bool_),
+    id(int): runtime.conversion(int, dtypes.int64),
+    id(float): runtime.conversion(float, dtypes.float64),
+    id(Tensor.item): runtime.conversion(Tensor.item),
+}
 
 
 def trace(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Call the rewritten `function`, inside a whole-graph trace."""
-    call = runtime.Call([function, args, kwargs])
+    reached = Snapshot([function, args, kwargs])
+    state.trace.conditions.append(_layers.unchanged(reached.objects()))
+    call = runtime.Call(reached.names)
     token = runtime.present_call.set(call)
     try:
         result = rewritten(function)(*args, **kwargs)
@@ -47,6 +62,8 @@ def _explain(error: TraceError) -> None:
 
 def rewritten(target: Any) -> Any:
     """What acts as `target` does, but can branch and loop on traced tensors."""
+    if id(target) in _CONVERSIONS:
+        return _CONVERSIONS[id(target)]
     kind = type(target)
     if kind is FunctionType:
         return _rewritten_function(target)
@@ -66,7 +83,10 @@ def _rewritten_function(function: FunctionType) -> FunctionType:
     if PREFIX in code.co_freevars:
         return function
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    if source.is_library(code.co_filename):
+    is_layer_call = code.co_name in _LAYER_CALLS and str(function.__module__).startswith(
+        "paddle.nn."
+    )
+    if source.is_library(code.co_filename) and not is_layer_call:
         # A library's decorator stays as it is, around the rewritten function.
         inner = vars(function).get("__wrapped__")
         if inner is None or (new := rewritten(inner)) is inner:

@@ -11,14 +11,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oarlock.base import dtypes
+from oarlock.base.dims import product
+from oarlock.base.dtypes import DType
 from oarlock.base.errors import OarlockError, TraceError
+from oarlock.base.state import state
 from oarlock.trace.control_flow import is_recorded
 from paddle._core.handle import Handle
 from paddle.jit._rewriting.effects import Snapshot, contents, effect_error
 from paddle.jit._rewriting.syntax import RESULT, RETURNED
 from paddle.static import _joining
 from paddle.static._joining import GOING, UNUSED, Conflict, Values
-from paddle.static._numbers import Number, as_number, truth
+from paddle.static._numbers import KINDS, Number, as_number, truth
 
 Block = Callable[[], Any]
 
@@ -41,13 +44,10 @@ callee: Callable[[Any], Any]
 class Call:
     """The call that is being traced."""
 
-    roots: list[Any]
+    #: The names of the variables that outlive the call, by their cells' ids.
+    lasting_variables: dict[int, str]
     #: An error from under a tensor's condition. Catching it does not make the trace right.
     failure: BaseException | None = None
-
-    @functools.cached_property
-    def lasting_variables(self) -> dict[int, str]:
-        return Snapshot(self.roots).names
 
 
 present_call = contextvars.ContextVar[Call | None]("present_call", default=None)
@@ -173,13 +173,37 @@ def compare(left: Any, test: Callable[[Any, Any], Any], operand: Block, *rest: A
     return and_(lambda: test(left, right), lambda: compare(right, *rest))
 
 
-def while_(test: Block, body: Block) -> None:
+def _known(value: Any) -> Any:
+    """A tensor of one element as a Python number, if constants and sizes alone decide it."""
+    array = state.trace.known_elements(value._impl) if isinstance(value, Handle) else None
+    return value if array is None else array.item()
+
+
+def conversion(plain: Callable[..., Any], dtype: DType | None = None) -> Callable[..., Any]:
+    """`plain`, such as `float`, but giving a `Number` where only the graph knows the value."""
+
+    def convert(*args: Any, **kwargs: Any) -> Any:
+        if len(args) != 1 or kwargs or not (isinstance(args[0], Handle) and is_recorded()):
+            return plain(*args, **kwargs)
+        impl = args[0]._impl
+        is_real_number = impl.dtype not in dtypes.COMPLEX and product(impl.shape) == 1
+        if not is_real_number or _known(args[0]) is not args[0]:
+            return plain(*args)
+        own = KINDS[(impl.dtype != dtypes.bool_) + (impl.dtype in dtypes.FLOATS)]
+        return as_number(args[0], own if dtype is None else dtype)
+
+    return convert
+
+
+def while_(test: Block, body: Block, grows: bool) -> None:
+    """`grows` says that the body may lengthen a list, so it is unrolled wherever it can be."""
+
     def step() -> Any:
         body()
         return test()
 
     going = test()
-    while going is True:
+    while (going := _known(going) if grows else going) is True:
         body()
         going = test()
     if going is not False:
@@ -216,8 +240,13 @@ def _integer(bound: Any) -> Any:
     return as_number(bound, dtypes.int64)
 
 
-def for_(items: Any, is_temporary: bool, going: Block, body: Callable[[Any], None]) -> None:
+def for_(
+    items: Any, is_temporary: bool, going: Block, body: Callable[[Any], None], grows: bool
+) -> None:
     """`is_temporary` says that nothing else can go on with `items` after the loop."""
+    if type(items) is _Range and grows:
+        bounds = list(map(_known, items))
+        items = items if any(isinstance(x, Handle) for x in bounds) else range(*bounds)
     if type(items) is _Range:
         return _count(items, going, body)
     holds: Any = True
