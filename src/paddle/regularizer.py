@@ -16,7 +16,7 @@ class WeightDecayRegularizer:
 
 
 class _Decay(WeightDecayRegularizer):
-    def __init__(self, coeff: float = 0.0) -> None:
+    def __init__(self, coeff: float | Tensor = 0.0) -> None:
         if coeff is None:
             raise AssertionError(f"{type(self).__name__}: coeff must be a number, but is None.")
         self._coeff = coeff

@@ -98,11 +98,13 @@ def test_rows_import(name):
 @pytest.mark.parametrize("prefix", NAMESPACES, ids=lambda prefix: prefix[:-1] or "top")
 def test_every_op_has_a_row(prefix):
     covered = {id(resolve(name)) for name in (*(case.name for case in CASES.values()), *NOT_OPS)}
-    module = resolve(prefix[:-1]) if prefix else paddle
+    module = resolve(prefix[:-1].replace("F", "nn.functional")) if prefix else paddle
+    assert inspect.ismodule(module)
     missing = [
         prefix + name
         for name, op in inspect.getmembers(module, inspect.isfunction)
         if OP_MODULES.match(op.__module__) and not name.startswith("_") and id(op) not in covered
+        if name in getattr(module, "__all__", [name])
         if not any(id(plain) in covered for plain in _plain_forms(prefix, name))
     ]
     assert not missing

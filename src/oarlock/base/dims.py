@@ -231,6 +231,11 @@ def same(a: Dim, b: Dim) -> bool:
     return a is b or (isinstance(a, int) and isinstance(b, int) and a == b)
 
 
+def falls_short(size: Dim, least: Dim) -> bool:
+    """`size < least`, for a type rule's check. Once tracing has guarded against it, it is false."""
+    return (state.guards is not None or isinstance(size - least, int)) and size < least
+
+
 def product(dims: Iterable[Dim]) -> Dim:
     """The number of elements in a shape."""
     return math.prod(dims)

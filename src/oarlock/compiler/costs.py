@@ -7,6 +7,8 @@ _COSTS = {
     **dict.fromkeys(("div", "sqrt"), 4),
     **dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "erf", "logistic"), 20),
     **dict.fromkeys(("sin", "cos", "pow", "floor_divide", "remainder"), 40),
+    **dict.fromkeys(("tan", "asin", "acos", "atan", "atan2", "log2", "log10", "logaddexp"), 40),
+    **dict.fromkeys(("sinh", "cosh", "asinh", "acosh", "atanh", "hypot"), 30),
     "random_bits": 100,
 }
 

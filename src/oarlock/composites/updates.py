@@ -9,19 +9,27 @@ from typing import Any
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
-from oarlock.composites.composite import Composite
+from oarlock.composites.portable import (
+    Portable,
+    absolute,
+    cast,
+    copy,
+    maximum,
+    minimum,
+    nonzero_rows,
+    power,
+    select,
+    sign,
+    single,
+    sqrt,
+    summed,
+)
 from oarlock.core.tensor import Tensor
-from oarlock.primitives.arithmetic import absolute, maximum, minimum, sign, sqrt
-from oarlock.primitives.conversion import cast, copy
-from oarlock.primitives.logic import not_equal, select
-from oarlock.primitives.movement import reshape
-from oarlock.primitives.reduction import greatest, total
-from oarlock.primitives.transcendental import power
 
 Tensors = Sequence[Tensor]
 
 
-def _update(rule: Callable[..., Tensors]) -> Composite:
+def _update(rule: Callable[..., Tensors]) -> Portable:
     """The composite of a rule, which sees all its operands in float32 or float64.
 
     Every one takes these attributes. The gradient is multiplied by `rescale`. A `penalty` of "l1"
@@ -39,8 +47,8 @@ def _update(rule: Callable[..., Tensors]) -> Composite:
         narrow: DType | None = None,
         **attributes: Any,
     ) -> Tensors:
-        dtype = dtypes.computed_in(weight.dtype)
-        wide, slope, *rest = (cast(x, dtype) for x in (weight, grad, *operands))
+        dtype, given = dtypes.computed_in(weight.dtype), (weight, grad, *operands)
+        wide, slope, *rest = [x if x.dtype is dtype else cast(x, dtype) for x in given]
         if rescale != 1:
             slope = slope * rescale
         if penalty:
@@ -48,14 +56,14 @@ def _update(rule: Callable[..., Tensors]) -> Composite:
         pairs = zip(rule(wide, slope, *rest, **attributes), (weight, *operands), strict=False)
         results = []
         for new, old in pairs:
-            new = cast(reshape(new, old.shape), old.dtype)
+            new = cast(new, old.dtype)
             if lazy and old.ndim == 2:
-                new = select(greatest(not_equal(grad, 0), [1]), new, old)
+                new = select(nonzero_rows(grad), new, old)
             results.append(new)
         return results if narrow is None else [*results, cast(results[0], narrow)]
 
     body.__name__ = rule.__name__
-    return Composite(body)
+    return Portable(body)
 
 
 def _average(old: Tensor, new: Tensor, keep: Tensor) -> Tensor:
@@ -63,7 +71,7 @@ def _average(old: Tensor, new: Tensor, keep: Tensor) -> Tensor:
 
 
 def _norm(x: Tensor) -> Tensor:
-    return sqrt(total(x * x, range(x.ndim)))
+    return sqrt(summed(x * x))
 
 
 @_update
@@ -81,11 +89,11 @@ def momentum(
 
 @_update
 def averaged_sgd(
-    weight: Tensor, grad: Tensor, summed: Tensor, oldest: Tensor, rate: Tensor, count: Tensor
+    weight: Tensor, grad: Tensor, recent: Tensor, oldest: Tensor, rate: Tensor, count: Tensor
 ) -> Tensors:
-    """`summed` is the sum of the last `count` gradients, in which `grad` replaces `oldest`."""
-    summed = summed - oldest + grad
-    return weight - rate / count * summed, summed, copy(grad)
+    """`recent` is the sum of the last `count` gradients, in which `grad` replaces `oldest`."""
+    recent = recent - oldest + grad
+    return weight - rate / count * recent, recent, copy(grad)
 
 
 @_update
@@ -128,30 +136,29 @@ def rmsprop(
 
 
 @_update
-def adam(weight: Tensor, grad: Tensor, first: Tensor, second: Tensor, *rest: Tensor) -> Tensors:
-    """AMSGrad has one more state, the greatest second moment. The powers are this step's."""
-    *peaks, power1, power2, rate, beta1, beta2, epsilon = rest
+def adam(
+    weight: Tensor, grad: Tensor, first: Tensor, second: Tensor, *rest: Tensor, decays: bool = False
+) -> Tensors:
+    """AMSGrad has one more state, the greatest second moment. The powers are this step's.
+
+    With `decays`, the weight first shrinks by the rate times one more operand.
+    """
+    *peaks, power1, power2, rate, beta1, beta2, epsilon = rest[:-1] if decays else rest
+    if decays:
+        weight = weight * (1 - rate * rest[-1])
     first, second = _average(first, grad, beta1), _average(second, grad * grad, beta2)
     peaks = [maximum(peak, second) for peak in peaks]
-    correction = sqrt(1 - power2)
+    correction = sqrt(1 - single(power2))
     direction = first / (sqrt(peaks[0] if peaks else second) + epsilon * correction)
-    weight = weight - rate * correction / (1 - power1) * direction
+    weight = weight - rate * correction / (1 - single(power1)) * direction
     return weight, first, second, *peaks, power1 * beta1, power2 * beta2
-
-
-@_update
-def adamw(weight: Tensor, grad: Tensor, *rest: Tensor) -> Tensors:
-    """Adam, after the weight has shrunk by the rate times the last operand."""
-    *rest_of_adam, decay = rest
-    rate = rest_of_adam[-4]
-    return adam.expand(weight * (1 - rate * decay), grad, *rest_of_adam)
 
 
 @_update
 def adamax(weight: Tensor, grad: Tensor, first: Tensor, peak: Tensor, *rest: Tensor) -> Tensors:
     power1, rate, beta1, beta2, epsilon = rest
     first, peak = _average(first, grad, beta1), maximum(beta2 * peak + epsilon, absolute(grad))
-    return weight - rate / (1 - power1) * (first / peak), first, peak, power1 * beta1
+    return weight - rate / (1 - single(power1)) * (first / peak), first, peak, power1 * beta1
 
 
 @_update
@@ -160,7 +167,8 @@ def lamb(
 ) -> Tensors:
     power1, power2, rate, beta1, beta2, epsilon, decay = rest
     first, second = _average(first, grad, beta1), _average(second, grad * grad, beta2)
-    direction = first / (1 - power1) / (sqrt(second / (1 - power2)) + epsilon) + decay * weight
+    spread = sqrt(second / (1 - single(power2))) + epsilon
+    direction = first / (1 - single(power1)) / spread + decay * weight
     if adapts:
         size, length = _norm(weight), _norm(direction)
         rate = rate * select((size > 0) & (length > 0), size / length, 1)

@@ -147,10 +147,12 @@ class PrimitiveNode(TapeNode):
     ) -> None:
         edges = edges_of(operands)
         wanted: tuple[str, ...] = ()
+        # The last rule serves every operand from its own on.
+        last = len(primitive.rules) - 1
         for position, (rule, names) in enumerate(primitive.rules):
             if rule is None:
                 edges[position] = None
-            elif edges[position] is not None:
+            elif edges[position] is not None or (position == last and any(edges[position:])):
                 wanted += names
         TapeNode.__init__(self, edges)
         self.primitive, self.params = primitive, params

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from oarlock.base.errors import SpentTapeError, StaleTensorError
 from oarlock.base.state import state

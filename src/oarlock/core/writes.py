@@ -55,6 +55,18 @@ def write(
     return None
 
 
+def replace(target: Tensor, source: Tensor) -> None:
+    """`write`, for an optimizer: untaped, donating, and with no effect on saved tensors."""
+    storage = target.storage
+    if state.trace is not None or storage is None or target.step or source.storage is not None:
+        with state.using(grad_enabled=False):
+            write(target, source, invalidates=False, donates=True)
+        return
+    target.value = storage.value = source.value
+    target.epoch = storage.epoch = storage.epoch + 1
+    storage.shared = False
+
+
 def write_at(target: Tensor, key: Any, elements: Array) -> None:
     """NumPy's `target[key] = elements`, for eager code and a write that no gradient sees."""
     storage = target.own_storage()

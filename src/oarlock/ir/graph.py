@@ -69,7 +69,7 @@ class Node:
     @property
     def defined_size(self) -> str | None:
         """The symbol for the length of this node's result, if its operands' values decide it."""
-        return str(self.params["count"]) if "count" in self.params else None
+        return str(self.params["found_size"]) if "found_size" in self.params else None
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr, Fault, apply
 from oarlock.primitives.elementwise import Elementwise
+from oarlock.primitives.host_elementwise import HostElementwise
 from oarlock.primitives.logic import equal, select
 from oarlock.primitives.sources import zeros
 
@@ -54,7 +55,29 @@ floor = Elementwise("floor", dtypes.FLOATS, np.floor, x=_flat)
 ceil = Elementwise("ceil", dtypes.FLOATS, np.ceil, x=_flat)
 trunc = Elementwise("trunc", dtypes.FLOATS, np.trunc, x=_flat)
 #: Halves go to the even neighbour.
-rint = Elementwise("rint", dtypes.FLOATS, np.rint, x=_flat)
+rint = Elementwise("rint", dtypes.INEXACT, np.rint, x=_flat)
+
+copysign: Elementwise = Elementwise(
+    "copysign",
+    dtypes.FLOATS,
+    np.copysign,
+    x=lambda grad, x, out: grad * (sign(x) * sign(out)),
+    y=_flat,
+)
+
+nextafter = HostElementwise("nextafter", dtypes.FLOATS, np.nextafter)
+
+
+def _exponent_numpy(x: Array) -> Array:
+    exponents: Array = np.frexp(x.astype(dtypes.computed_in(x.dtype), copy=False))[1]
+    return exponents.astype(x.dtype)
+
+
+#: The power of two that leaves a fraction from 0.5 up to 1. It is 0 for 0, infinity and NaN.
+binary_exponent = HostElementwise("binary_exponent", dtypes.FLOATS, _exponent_numpy)
+
+gcd = HostElementwise("gcd", dtypes.INTEGERS, np.gcd)
+lcm = HostElementwise("lcm", dtypes.INTEGERS, np.lcm)
 
 
 def _share(grad: Tensor, loses: Tensor, ties: Tensor) -> Tensor:

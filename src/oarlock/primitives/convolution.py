@@ -42,7 +42,7 @@ def _conv_type(
         )
     padded = [size + before + after for size, (before, after) in zip(space, padding, strict=True)]
     spans = [(size - 1) * dilation + 1 for size, dilation in zip(taps, dilations, strict=True)]
-    if any(span < 1 or span > size for span, size in zip(spans, padded, strict=True)):
+    if any(map(dims.falls_short, [*spans, *padded], [*[1] * len(spans), *spans])):
         raise ArgumentError(
             f"the kernel must fit in the padded image, but it spans {dims.show(spans)} "
             f"and the padded image is {dims.show(padded)}."

@@ -14,6 +14,7 @@ import numpy as np
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
+from oarlock.primitives.movement import along
 from oarlock.runtime import buffers
 
 Sizes = tuple[int, ...]
@@ -76,7 +77,8 @@ class _Layout:
         canvas = buffers.empty((*part.shape[:2], *self.padded, part.shape[-1]), part.dtype)
         canvas.fill(0)
         inside = (slice(a, a + n) for n, (a, _) in zip(self.space, self.padding, strict=True))
-        return canvas, canvas[(..., *inside, slice(None))]
+        key: Any = (..., *inside, slice(None))
+        return canvas, canvas[key]
 
     def windows(self, canvas: Array) -> Array:
         """A view as [groups, channels, *taps, *counts, images]."""
@@ -94,7 +96,7 @@ class _Layout:
 
     def band_of(self, array: Array, rows: slice) -> Array:
         """Some rows of an array that ends with [*counts, images]."""
-        return array[(..., rows, *[slice(None)] * len(self.counts))]
+        return array[along(array.ndim - len(self.counts) - 1, rows)]
 
     def columns(self, x: Array) -> Iterator[tuple[slice, slice, slice, Array]]:
         """The images, groups and rows of each block, and its [groups, depth, pixels] windows."""
@@ -220,6 +222,7 @@ def _spread(layout: _Layout, y: Array, filters: Array, result: Array) -> None:
         band = _matrices(layout.band_of(y, rows), layout.outputs)
         columns = _product(filters.swapaxes(1, 2), band).reshape(places.shape)
         for tap in itertools.product(*map(range, layout.taps)):
-            place = places[:, :, *tap]
-            place += columns[:, :, *tap]
+            at: Any = (slice(None), slice(None), *tap)
+            place = places[at]
+            place += columns[at]
     result[...] = inside

@@ -17,7 +17,7 @@ from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr, Fault
 from oarlock.loops.reader import Reader
 from oarlock.primitives.logic import equal, select
-from oarlock.primitives.movement import flattened, replaced, reshape
+from oarlock.primitives.movement import along, flattened, replaced, reshape
 from oarlock.primitives.sources import checked_type, full, iota, zeros
 from oarlock.runtime import buffers
 
@@ -71,7 +71,7 @@ def _gather_numpy(x: Array, positions: Array, *, axis: int) -> Array:
     positions = _normalize_numpy(positions, size=x.shape[axis])
     if not x.flags.c_contiguous:
         # `take` would first copy all of x.
-        return x[(*[slice(None)] * axis, positions)]
+        return x[along(axis, positions)]
     result = buffers.empty(replaced(x.shape, axis, len(positions)), x.dtype)
     return x.take(positions, axis, result, mode="clip")
 
@@ -204,7 +204,7 @@ scatter_add_p: Primitive = Primitive(
 
 def _scatter_numpy(x: Array, positions: Array, new: Array, *, axis: int) -> Array:
     result = buffers.copy_of(x)
-    result[(*[slice(None)] * axis, _normalize_numpy(positions, size=x.shape[axis]))] = new
+    result[along(axis, _normalize_numpy(positions, size=x.shape[axis]))] = new
     return result
 
 
@@ -232,11 +232,11 @@ scatter_p: Primitive = Primitive(
     may_fail=True,
 )
 
-#: The positions of the true elements of a vector. The node defines the size `count`.
+#: The positions of the true elements of a vector. The node defines `found_size`.
 nonzero_p = Primitive(
     "nonzero",
-    infer=lambda mask, *, count: TensorType((count,), dtypes.int64),
-    numpy=lambda mask, *, count: np.flatnonzero(mask).astype(np.int64, copy=False),
+    infer=lambda mask, *, found_size: TensorType((found_size,), dtypes.int64),
+    numpy=lambda mask, *, found_size: np.flatnonzero(mask).astype(np.int64, copy=False),
 )
 
 
@@ -245,7 +245,11 @@ def require_total(found: Dim, promised: Dim | None) -> None:
         raise ArgumentError(f"the counts must add up to {promised}, but their sum is {found}.")
 
 
-def _repeat_numpy(counts: Array, *, count: Any, promised: int | None = None) -> Array:
+def _repeat_type(counts: TensorType, *, found_size: Any = None, promised: Any = None) -> TensorType:
+    return checked_type((promised if found_size is None else found_size,), dtypes.int64)
+
+
+def _repeat_numpy(counts: Array, *, found_size: Any = None, promised: int | None = None) -> Array:
     if counts.min(initial=0) < 0:
         raise ArgumentError(f"a count must not be negative, but one is {counts.min()}.")
     if counts.sum(dtype=np.float64) >= 2**60:
@@ -255,10 +259,10 @@ def _repeat_numpy(counts: Array, *, count: Any, promised: int | None = None) -> 
 
 
 #: Each position of a vector, as many times as its element says. Unless their sum was `promised`,
-#: the node defines the size `count`.
+#: the node defines `found_size`.
 repeat_p = Primitive(
     "repeat",
-    infer=lambda counts, *, count, promised=None: checked_type((count,), dtypes.int64),
+    infer=_repeat_type,
     numpy=_repeat_numpy,
     may_fail=True,
 )
@@ -267,8 +271,8 @@ repeat_p = Primitive(
 def _sized_by_values(primitive: Primitive, vector: Tensor) -> Tensor:
     reason = "the size of a result depends on a tensor's values"
     if state.trace is not None and not state.trace.try_interrupt(reason):
-        return primitive(vector, count=state.guards.new_size())
-    return Tensor(primitive.compute([read(vector, reason)], {"count": None}))
+        return primitive(vector, found_size=state.guards.new_size())
+    return Tensor(primitive.compute([read(vector, reason)], {"found_size": None}))
 
 
 def nonzero(mask: Tensor) -> Tensor:
@@ -279,5 +283,5 @@ def nonzero(mask: Tensor) -> Tensor:
 def repeated_positions(counts: Tensor, total: Dim | None = None) -> Tensor:
     """0 as many times as the first of the int64 `counts` says, then 1, and so on."""
     if total is not None:
-        return repeat_p(counts, count=total, promised=total)
+        return repeat_p(counts, promised=total)
     return _sized_by_values(repeat_p, counts)

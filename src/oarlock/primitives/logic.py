@@ -1,16 +1,18 @@
 """Comparisons, bit operations and selection."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from oarlock.base import dtypes
+from oarlock.base.dtypes import Array
 from oarlock.base.errors import ArgumentError
 from oarlock.core.primitive import Kind, Primitive
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
 from oarlock.loops import expressions
-from oarlock.loops.expressions import Expr
+from oarlock.loops.expressions import Expr, Operand
 from oarlock.primitives.elementwise import Elementwise, lift
 from oarlock.primitives.movement import broadcast, common_shape
 
@@ -25,6 +27,33 @@ bit_and = Elementwise("and", dtypes.BITS, np.bitwise_and)
 bit_or = Elementwise("or", dtypes.BITS, np.bitwise_or)
 bit_xor = Elementwise("xor", dtypes.BITS, np.bitwise_xor)
 bit_not = Elementwise("not", dtypes.BITS, np.invert, loop=Expr.__invert__)
+
+
+def _shift_loop(x: Expr, count: Expr, shift: Callable[[Expr, Operand], Expr]) -> Expr:
+    """A count that is negative or too great shifts every bit out, which processors leave open."""
+    last = x.dtype.itemsize * 8 - 1
+    fits = (count >= 0) & (count <= last)
+    return expressions.select(fits, shift(x, count & last), shift(shift(x, last), 1))
+
+
+shift_left = Elementwise(
+    "shl", dtypes.INTEGERS, np.left_shift, loop=lambda x, y: _shift_loop(x, y, Expr.__lshift__)
+)
+#: Copies the sign bit of a signed integer.
+shift_right = Elementwise(
+    "shr", dtypes.INTEGERS, np.right_shift, loop=lambda x, y: _shift_loop(x, y, Expr.__rshift__)
+)
+
+
+def _is_member_numpy(x: Array, members: Array) -> Array:
+    wide = dtypes.computed_in(x.dtype)
+    return np.isin(x.astype(wide, copy=False), members.astype(wide, copy=False))
+
+
+#: Whether each element equals one of `members`, a tensor of the same dtype and any shape.
+is_member = Primitive(
+    "is_member", infer=lambda x, members: TensorType(x.shape, dtypes.bool_), numpy=_is_member_numpy
+)
 
 
 def _select_type(condition: TensorType, x: TensorType, y: TensorType) -> TensorType:

@@ -84,7 +84,7 @@ def _log_determinant_gradient(grads: Gradients, a: Tensor, sign: Tensor) -> Grad
     # A singular matrix has no gradient, which matters only if its result is used.
     is_singular = equal(sign, 0)
     weight = select(is_singular & not_equal(weight, 0), math.nan, weight)
-    regular = select(_per_matrix(is_singular), identity(*a.shape[-2:], a.dtype), a)
+    regular = select(_per_matrix(is_singular), identity(a.shape[-2], a.shape[-1], a.dtype), a)
     return [_per_matrix(weight) * adjoint(inverse(regular))]
 
 

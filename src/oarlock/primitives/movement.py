@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.base import dims
+from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.dtypes import Array
 from oarlock.base.errors import ArgumentError
+from oarlock.base.state import state
 from oarlock.core.primitive import Kind, Primitive
 from oarlock.core.tensor import OPERATORS, Tensor
 from oarlock.ir.graph import TensorType
@@ -144,6 +145,37 @@ broadcast_p = Primitive(
 )
 
 
+def _late_broadcast_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
+    _broadcast_type(TensorType(x.shape, x.dtype), shape=shape)
+    return buffers.copy_of(np.broadcast_to(x, shape))
+
+
+def _late_sum_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
+    axes = tuple(axis for axis, size in enumerate(shape) if size != x.shape[axis])
+    return x.sum(axes, dtypes.computed_in(x.dtype), keepdims=True).astype(x.dtype)
+
+
+#: A broadcast to or from a size that data decides, which can be checked only when it runs.
+_late_broadcast_p: Primitive = Primitive(
+    "late_broadcast",
+    infer=lambda x, *, shape: TensorType(shape, x.dtype),
+    numpy=_late_broadcast_numpy,
+    gradients={"x": lambda grad, like: _late_sum_p(grad, shape=like.shape)},
+    may_fail=True,
+)
+
+_late_sum_p: Primitive = Primitive(
+    "late_sum",
+    infer=lambda x, *, shape: TensorType(shape, x.dtype),
+    numpy=_late_sum_numpy,
+    gradients={"x": lambda grad, like: _late_broadcast_p(grad, shape=like.shape)},
+)
+
+
+def _is_from_data(size: Dim) -> bool:
+    return state.guards is not None and not state.guards.is_known(size)
+
+
 def broadcast(x: Tensor, shape: Shape) -> Tensor:
     """`x` repeated to `shape` by NumPy's rule. The result is not to be written."""
     old = x.shape
@@ -151,11 +183,16 @@ def broadcast(x: Tensor, shape: Shape) -> Tensor:
         raise _broadcast_error(old, shape)
     if len(old) < len(shape):
         x = reshape(x, (1,) * (len(shape) - len(old)) + old)
-    return x if all(map(dims.same, x.shape, shape)) else broadcast_p(x, shape=tuple(shape))
+    if all(map(dims.same, x.shape, shape)):
+        return x
+    is_late = state.guards is not None and any(
+        _is_from_data(new - old) and old != 1 for old, new in zip(x.shape, shape, strict=True)
+    )
+    return (_late_broadcast_p if is_late else broadcast_p)(x, shape=tuple(shape))
 
 
 def common_shape(*shapes: Shape) -> Shape:
-    """The shape that `shapes` broadcast to."""
+    """The shape that `shapes` broadcast to. A size that data decides is taken not to be 1."""
     common: list[Dim] = []
     for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
         chosen: Dim = 1
@@ -163,7 +200,9 @@ def common_shape(*shapes: Shape) -> Shape:
             if dims.same(chosen, 1):
                 chosen = size
             elif not (dims.same(size, 1) or size == chosen or size == 1):
-                if chosen != 1:
+                if _is_from_data(chosen):
+                    continue
+                if chosen != 1 and not _is_from_data(size):
                     raise ArgumentError(
                         "sizes must match or be 1, counting from the last axis, but the shapes "
                         f"are {' and '.join(map(dims.show, shapes))}."
@@ -209,6 +248,11 @@ def narrow(x: Tensor, axis: int, start: Dim, size: Dim, step: int = 1) -> Tensor
         sizes=replaced(x.shape, axis, size),
         steps=replaced((1,) * x.ndim, axis, step),
     )
+
+
+def along(axis: int, index: Any) -> Any:
+    """The NumPy key that applies `index` to one axis."""
+    return (*[slice(None)] * axis, index)
 
 
 def replaced(items: tuple[Any, ...], position: int, *new: Any) -> tuple[Any, ...]:

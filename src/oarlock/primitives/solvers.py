@@ -40,7 +40,7 @@ def scipy_linalg() -> Any:
 
 def on_finite(routine: Callable[[Array], Any], a: Array) -> Any:
     """`routine(a)`, with NaN for each matrix that is not finite, on which LAPACK may never end."""
-    is_finite = np.isfinite(a).all((-2, -1))
+    is_finite = np.asarray(np.isfinite(a).all((-2, -1)))
     if is_finite.all():
         return routine(a)
     found = routine(np.where(is_finite[..., None, None], a, np.eye(*a.shape[-2:], dtype=a.dtype)))

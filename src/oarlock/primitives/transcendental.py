@@ -10,6 +10,7 @@ from oarlock.base.dtypes import Array
 from oarlock.core.tensor import Tensor
 from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr
+from oarlock.primitives.arithmetic import absolute
 from oarlock.primitives.elementwise import Elementwise
 from oarlock.primitives.logic import equal, select
 
@@ -17,6 +18,8 @@ exp = Elementwise("exp", dtypes.INEXACT, np.exp, x=lambda grad, out: grad * out)
 expm1 = Elementwise("expm1", dtypes.INEXACT, np.expm1, x=lambda grad, x: grad * exp(x))
 log = Elementwise("log", dtypes.INEXACT, np.log, x=lambda grad, x: grad / x)
 log1p = Elementwise("log1p", dtypes.INEXACT, np.log1p, x=lambda grad, x: grad / (x + 1))
+log2 = Elementwise("log2", dtypes.INEXACT, np.log2, x=lambda grad, x: grad / (x * math.log(2)))
+log10 = Elementwise("log10", dtypes.INEXACT, np.log10, x=lambda grad, x: grad / x / math.log(10))
 sin = Elementwise("sin", dtypes.INEXACT, np.sin, x=lambda grad, x: grad * cos(x))
 cos: Elementwise = Elementwise("cos", dtypes.INEXACT, np.cos, x=lambda grad, x: -grad * sin(x))
 tanh = Elementwise("tanh", dtypes.INEXACT, np.tanh, x=lambda grad, out: grad * (1 - out * out))
@@ -40,6 +43,28 @@ logistic = Elementwise(
     x=lambda grad, out: grad * (out * (1 - out)),
 )
 
+
+def _logaddexp_loop(x: Expr, y: Expr) -> Expr:
+    gap = expressions.select(x.equals(y), 0, abs(x - y))
+    return expressions.apply("max", x, y) + expressions.apply(
+        "log1p", expressions.apply("exp", -gap)
+    )
+
+
+def _share_of_sum(x: Tensor, y: Tensor) -> Tensor:
+    """`exp(x) / (exp(x) + exp(y))`, which is a half for two equal infinities."""
+    return logistic(select(equal(x, y) & equal(absolute(x), math.inf), 0, x - y))
+
+
+logaddexp = Elementwise(
+    "logaddexp",
+    dtypes.FLOATS,
+    np.logaddexp,
+    loop=_logaddexp_loop,
+    x=lambda grad, x, y: grad * _share_of_sum(x, y),
+    y=lambda grad, x, y: grad * _share_of_sum(y, x),
+)
+
 erf = Elementwise(
     "erf",
     dtypes.FLOATS,
@@ -52,7 +77,8 @@ erf = Elementwise(
 def _power_numpy(x: Array, y: Array) -> Array:
     if x.dtype not in dtypes.INTEGERS:
         # NumPy takes a square root for one repeated exponent of 0.5, which differs at -inf.
-        return np.power(x, np.array(y, ndmin=1)).reshape(x.shape)
+        is_root = y.size > 0 and y.flat[0] == 0.5
+        return np.power(x, np.array(y, ndmin=1) if is_root else y).reshape(x.shape)
     # The reciprocal of an integer truncates to 0, unless the integer is 1 or -1.
     reciprocal = np.where(np.abs(x) == 1, np.power(x, y & 1), 0)
     return np.where(y < 0, reciprocal, np.power(x, np.maximum(y, 0)))

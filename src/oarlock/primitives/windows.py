@@ -13,7 +13,7 @@ from oarlock.ir.graph import TensorType
 from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr
 from oarlock.loops.reader import Reader
-from oarlock.primitives.movement import replaced
+from oarlock.primitives.movement import along, replaced
 from oarlock.runtime import buffers
 
 #: The most windows over one element whose sum a kernel writes out term by term.
@@ -81,7 +81,7 @@ def _overlap_add_numpy(
     # No two elements of one tap, or of one window, share a place.
     looped = axis if size <= count else axis + 1
     for number in range(windows.shape[looped]):
-        part = (*[slice(None)] * looped, number)
+        part = along(looped, number)
         if overlaps:
             np.add(places[part], windows[part], out=places[part])
         else:

@@ -57,13 +57,18 @@ def _is_true(x: Tensor) -> Tensor:
     return cast_if_needed(x, dtypes.bool_)
 
 
+def _root(x: Tensor) -> Tensor:
+    """Unlike `sqrt`, `pow` takes -inf as inf and -0.0 as 0.0."""
+    return arithmetic.sqrt(logic.select(logic.equal(x, -math.inf), math.inf, x) + 0.0)
+
+
 #: Powers of a float that arithmetic gives several times sooner than `pow` does.
 _SIMPLE_POWERS: dict[float, Function] = {
     1: copy,
     2: lambda x: x * x,
     3: _in_steps(lambda x: x * x * x),
-    0.5: arithmetic.sqrt,
-    -0.5: _in_steps(lambda x: 1 / arithmetic.sqrt(x)),
+    0.5: _root,
+    -0.5: _in_steps(lambda x: 1 / _root(x)),
     -1: lambda x: 1 / x,
     -2: _in_steps(lambda x: 1 / (x * x)),
 }
@@ -95,7 +100,7 @@ acosh = of_floats("acosh", trigonometric.acosh)
 atanh = of_floats("atanh", trigonometric.atanh)
 erf = of_floats("erf", transcendental.erf)
 sqrt = of_floats("sqrt", arithmetic.sqrt)
-rsqrt = of_floats("rsqrt", _SIMPLE_POWERS[-0.5])
+rsqrt = of_floats("rsqrt", _in_steps(lambda x: 1 / arithmetic.sqrt(x)))
 reciprocal = of_floats("reciprocal", lambda x: 1 / x)
 
 floor = _rounding("floor", arithmetic.floor)

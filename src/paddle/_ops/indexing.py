@@ -22,7 +22,6 @@ from oarlock.primitives.elementwise import lift
 from oarlock.primitives.logic import select
 from oarlock.primitives.movement import (
     broadcast,
-    common_shape,
     flattened,
     inverse,
     narrow,
@@ -216,11 +215,12 @@ def fitted(value: Any, shape: Shape, like: Tensor) -> Tensor:
     )
     while value.ndim > len(shape) and value.shape[0] == 1:
         value = reshape(value, value.shape[1:])
-    if common_shape(value.shape, shape) != shape:
+    try:
+        return broadcast(value, shape)
+    except ArgumentError:
         raise ArgumentError(
             f"the value must broadcast to {dims.show(shape)}, but is {dims.show(value.shape)}."
-        )
-    return broadcast(value, shape)
+        ) from None
 
 
 def _assigned(selection: _Selection, value: Any, accumulates: bool = False) -> Tensor:

@@ -127,7 +127,7 @@ def slogdet(x: Tensor) -> Tensor:
 def matrix_power(x: Tensor, exponent: Any) -> Tensor:
     exponent = int(to_dim(exponent))
     if exponent == 0:
-        return copy(broadcast(linear.identity(*x.shape[-2:], x.dtype), x.shape))
+        return copy(broadcast(linear.identity(x.shape[-2], x.shape[-1], x.dtype), x.shape))
     result = base = solvers.inverse(x) if exponent < 0 else x
     for bit in f"{abs(exponent):b}"[1:]:
         result = linear.matmul(result, result)
@@ -220,7 +220,7 @@ def _reflected(x: Tensor, scales: Tensor, y: Tensor, undo: bool) -> Tensor:
 def householder_product(x: Tensor, scales: Tensor) -> Tensor:
     if x.shape[-2] < x.shape[-1]:
         raise shapes_error("x must not have more columns than rows", x)
-    return _reflected(x, scales, linear.identity(*x.shape[-2:], x.dtype), undo=False)
+    return _reflected(x, scales, linear.identity(x.shape[-2], x.shape[-1], x.dtype), undo=False)
 
 
 @_matrix_op("ormqr", tensors=3)

@@ -104,8 +104,8 @@ class Jacobian:
     __mod__ = _on_the_whole(operator.mod)
     __pow__ = _on_the_whole(operator.pow)
     __matmul__ = _on_the_whole(operator.matmul)
-    __eq__ = _on_the_whole(operator.eq)  # type: ignore[assignment]
-    __ne__ = _on_the_whole(operator.ne)  # type: ignore[assignment]
+    __eq__ = _on_the_whole(operator.eq)
+    __ne__ = _on_the_whole(operator.ne)
     __lt__ = _on_the_whole(operator.lt)
     __le__ = _on_the_whole(operator.le)
     __gt__ = _on_the_whole(operator.gt)

@@ -10,7 +10,7 @@ from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.composites import scaling
 from oarlock.core.tensor import Tensor as EngineTensor
-from oarlock.core.writes import write
+from oarlock.core.writes import replace
 from oarlock.primitives.sources import full
 from paddle._core.handle import unwrap, wrap
 from paddle.tensor.tensor import Tensor
@@ -105,5 +105,5 @@ class ClipGradByGlobalNorm(ClipGradBase):
         factor = scaling.shrinkage(squares, limit=self.clip_norm)
         if not (self.auto_skip_clip and wrap(factor).item() == 1):
             for grad in dict.fromkeys(grads):
-                write(grad, scaling.scaled(grad, factor), donates=True)
+                replace(grad, scaling.scaled(grad, factor))
         return pairs

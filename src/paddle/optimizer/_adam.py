@@ -122,9 +122,10 @@ class AdamW(_Moments):
 
     def _update(self, param: Tensor, grad: Tensor, states: list[EngineTensor]) -> None:
         decays = self._apply_decay_param_fun is None or self._apply_decay_param_fun(param.name)
-        numbers = [*self._betas(), self._option("weight_decay") if decays else 0.0]
+        numbers = [*self._betas(), self._option("weight_decay")] if decays else self._betas()
         ratio = 1.0 if self._lr_ratio is None else self._lr_ratio(param)
-        self._run(updates.adamw, param, grad, states, numbers, ratio, lazy=self._is_lazy_for(param))
+        modes = {"decays": bool(decays), "lazy": self._is_lazy_for(param)}
+        self._run(updates.adam, param, grad, states, numbers, ratio, **modes)
 
 
 class Adamax(_Moments):

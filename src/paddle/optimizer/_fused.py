@@ -7,7 +7,7 @@ from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
 from oarlock.composites.composite import Composite
 from oarlock.core.tensor import Tensor as EngineTensor
-from oarlock.core.writes import write
+from oarlock.core.writes import replace
 from paddle.nn.clip import Pairs
 from paddle.optimizer._numbers import operand
 from paddle.optimizer.optimizer import Optimizer
@@ -29,6 +29,9 @@ class Slot(NamedTuple):
 class FusedOptimizer(Optimizer):
     """A subclass names its accumulators in `_slots`, and has `_update` call `_run`."""
 
+    #: The names of the slots, once there are accumulators.
+    _slot_names: Sequence[str] | None = None
+
     def _slots(self, param: Tensor) -> Sequence[Slot]:
         return ()
 
@@ -39,20 +42,27 @@ class FusedOptimizer(Optimizer):
     def _create_accumulators(self, block: Any, parameters: Sequence[Tensor]) -> None:
         for param in parameters:
             weight = self._weight_of(param)
-            wide = dtypes.computed_in(weight._impl.dtype)
-            for name, start, shape, dtype in self._slots(param):
+            names, owner = self._slot_names, weight.name
+            if names is not None and (not names or owner in self._accumulators[names[-1]]):
+                continue
+            slots, wide = self._slots(param), dtypes.computed_in(weight._impl.dtype)
+            for name, start, shape, dtype in slots:
                 self._add_accumulator(name, weight, wide if dtype is None else dtype, start, shape)
+            self._slot_names = [slot.name for slot in slots]
 
     def _append_optimize_op(self, block: Any, param_and_grad: tuple[Tensor, Tensor]) -> None:
         param, grad = param_and_grad
-        shape, dtype = param._impl.type
-        if dtype not in dtypes.FLOATS or grad._impl.shape != shape:
+        value = param._impl.value
+        if value.dtype not in dtypes.FLOATS or grad._impl.value.shape != value.shape:
             raise ValueError(
                 f"{type(self).__name__}: a parameter must be a float tensor with its gradient's "
                 f"shape, but {param.name} is {param._impl.type} and that is {grad._impl.type}."
             )
+        names = self._slot_names
+        if names is None:
+            names = [slot.name for slot in self._slots(param)]
         owner = self._weight_of(param).name
-        states = [self._accumulators[slot.name][owner]._impl for slot in self._slots(param)]
+        states = [self._accumulators[name][owner]._impl for name in names]
         self._update(param, grad, states)
 
     def _fused_decay(self, param: Tensor) -> Any:
@@ -97,4 +107,4 @@ class FusedOptimizer(Optimizer):
         results = rule.replay([weight, grad._impl, *states, *operands], attributes)
         # As in Paddle, a backward pass that is still to come uses the new weights.
         for target, result in zip(targets, results, strict=True):
-            write(target, result, invalidates=False, donates=True)
+            replace(target, result)

@@ -128,6 +128,7 @@ def cdist(
     """The `p`-norm distance from each row of `x` to each row of `y`. Leading axes broadcast.
 
     For `p=2` and more than 25 rows it uses a matrix product, which is quicker but loses small
-    distances to rounding. "use_mm_for_euclid_dist" always does, "donot_use_mm_for_euclid_dist" never.
+    distances to rounding. "use_mm_for_euclid_dist" always does, and
+    "donot_use_mm_for_euclid_dist" never.
     """
     return norms.cdist(x, y, p, compute_mode)

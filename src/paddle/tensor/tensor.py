@@ -70,6 +70,8 @@ class Tensor(Methods):
 
     # NumPy then leaves `array + tensor` to the tensor.
     __array_priority__ = 100
+    #: Whether the tensor is part of a model's state, and so is saved with it.
+    persistable = False
 
     def __init__(self, value: Any = (), dtype: DTypeLike | None = None) -> None:
         self._impl = creation.to_tensor(value, dtype)._impl

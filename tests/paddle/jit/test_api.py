@@ -153,3 +153,14 @@ def test_explain_shows_each_stage():
     assert "run:" in stage("assembly")
     assert all(f"--- forward, {name}\n{stage(name)}" in str(report) for name in STAGES)
     assert str(explain(swish, paddle.ones([4]), stages="loops")).count("--- ") == 1
+
+
+def test_sizes_that_data_decides_are_matched_when_the_graph_runs():
+    function = paddle.jit.to_static(lambda x, y: (x[x > 0] * y[y > 0]).sum(), full_graph=True)
+    x = paddle.to_tensor([1.0, -1.0, 2.0], stop_gradient=False)
+    for values, total, gradient in (([3, 4, -1], 11, [1, 2, 0]), ([-1, 5, -1], 15, [0, 3, 0])):
+        y = paddle.to_tensor(values, "float32", stop_gradient=False)
+        result = function(x, y)
+        assert (result.item(), paddle.grad(result, y)[0].tolist()) == (total, gradient)
+    with pytest.raises(ValueError, match=r"multiply: .*\[3\] is to be \[2\]"):
+        function(x, paddle.to_tensor([1.0, 1.0, 1.0], stop_gradient=False))

@@ -59,6 +59,7 @@ def test_a_layer_is_compiled_in_place_and_trains_as_it_does_eagerly(full_graph):
 
 def test_a_function_notices_changes_to_a_layer_that_it_reaches(full_graph):
     layer, x = model(), paddle.randn([8, 3])
+    layer[1].eval()
     # With no source to rewrite, the layer is still found.
     function = to_static(
         eval("lambda x: layer[:4](x)", {"layer": layer}), backend=None, full_graph=full_graph

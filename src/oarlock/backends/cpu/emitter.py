@@ -287,10 +287,21 @@ class _Emitter:
         else:
             kind = "load.{}.p0" if is_contiguous else f"gather.{{}}.v{lanes}p0"
             mask, zeros = (out.widen(x, lanes) for x in (self._active(when), literal(0, dtype)))
+            if is_guarded and is_contiguous:
+                mask = self._hidden(mask)
             name = "llvm.masked." + kind.format(type_suffix(dtype, lanes))
             text = out.call(type_name(dtype, lanes), name, address, "i32 1", mask, zeros)
             result = Register(text, dtype, lanes)
         return result if dtype == load.dtype else out.compare("ne", result, literal(0, dtype))
+
+    def _hidden(self, mask: Register) -> Register:
+        """`mask`, with no lane that LLVM can tell the value of.
+
+        For AVX, LLVM may take a mask that it has folded to all false for one whose first and last
+        lanes are true, and load the whole vector.
+        """
+        never = self._out.compare("lt", self._known["begin"], literal(0, _INDEX))
+        return self._out.arithmetic("xor", mask, never)
 
     def _store(self, buffer: Buffer, position: Dim, value: Register, streaming: bool) -> None:
         out, (variable, lanes, mask) = self._out, self._vector

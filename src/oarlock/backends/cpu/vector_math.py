@@ -188,6 +188,59 @@ def power(x: Expr, y: Expr) -> Expr:
     return _rarely(~is_plain, _from_library("pow", x, y), usual)
 
 
+def _scaled_log(x: Expr, base: int) -> Expr:
+    """Computed in float64, so that a power of the base gives an integer."""
+    return (log(x.cast(dtypes.float64)) * (1 / math.log(base))).cast(x.dtype)
+
+
+def sinh(x: Expr) -> Expr:
+    grown = _moderate_expm1(_at_most(abs(x), 80))
+    usual = apply("copysign", (grown + grown / (grown + 1)) * 0.5, x)
+    return _rarely(abs(x) > 80, _from_library("sinh", x), usual)
+
+
+def cosh(x: Expr) -> Expr:
+    grown = _moderate_expm1(_at_most(abs(x), 80)) + 1
+    return _rarely(abs(x) > 80, _from_library("cosh", x), _fma(grown, 0.5, 0.5 / grown))
+
+
+def asinh(x: Expr) -> Expr:
+    size = log1p(abs(x) + x * x / (apply("sqrt", _fma(x, x, 1)) + 1))
+    return _rarely(abs(x) > 2.0**60, _from_library("asinh", x), apply("copysign", size, x))
+
+
+def acosh(x: Expr) -> Expr:
+    usual = log1p(x - 1 + apply("sqrt", (x - 1) * (x + 1)))
+    return _rarely((x < 1) | (x > 2.0**60), _from_library("acosh", x), usual)
+
+
+def atanh(x: Expr) -> Expr:
+    return apply("copysign", log1p(abs(x) * 2 / (1 - abs(x))) * 0.5, x)
+
+
+def atan2(y: Expr, x: Expr) -> Expr:
+    """Folded into the first sixteenth of a turn, where Taylor's series is short."""
+    is_steep = abs(y) > abs(x)
+    near, far = select(is_steep, abs(x), abs(y)), select(is_steep, abs(y), abs(x))
+    is_wide = near > far * math.tan(math.pi / 8)
+    t = select(is_wide, near - far, near) / select(is_wide, near + far, far)
+    angle = _fma(t * t * t, _polynomial(t * t, [(-1) ** n / (2 * n + 1) for n in range(1, 9)]), t)
+    angle = select(is_wide, angle + math.pi / 4, angle)
+    angle = select(is_steep, math.pi / 2 - angle, angle)
+    usual = apply("copysign", select(x < 0, math.pi - angle, angle), y)
+    return _rarely(~((far > 0) & (far < 2.0**126)), _from_library("atan2", y, x), usual)
+
+
+def _other_leg(x: Expr) -> Expr:
+    return apply("sqrt", (1 - x) * (x + 1))
+
+
+def hypot(x: Expr, y: Expr) -> Expr:
+    a, b = x.cast(dtypes.float64), y.cast(dtypes.float64)
+    is_infinite = abs(x).equals(math.inf) | abs(y).equals(math.inf)
+    return select(is_infinite, math.inf, apply("sqrt", _fma(a, a, b * b)).cast(x.dtype))
+
+
 _ANY_FLOAT: dict[str, Callable[..., Expr]] = {
     "exp": exp,
     "expm1": expm1,
@@ -199,7 +252,20 @@ _FLOAT32_ONLY: dict[str, Callable[..., Expr]] = {
     "erf": erf,
     "sin": lambda x: _sine(x, 0, "sin"),
     "cos": lambda x: _sine(x, 1, "cos"),
+    "tan": lambda x: _sine(x, 0, "sin") / _sine(x, 1, "cos"),
     "pow": power,
+    "log2": lambda x: _scaled_log(x, 2),
+    "log10": lambda x: _scaled_log(x, 10),
+    "sinh": sinh,
+    "cosh": cosh,
+    "asinh": asinh,
+    "acosh": acosh,
+    "atanh": atanh,
+    "asin": lambda x: atan2(x, _other_leg(x)),
+    "acos": lambda x: atan2(_other_leg(x), x),
+    "atan": lambda x: atan2(x, constant(1, x.dtype)),
+    "atan2": atan2,
+    "hypot": hypot,
 }
 
 

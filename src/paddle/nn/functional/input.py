@@ -44,11 +44,14 @@ def embedding(
     """The row of `weight` for each id in `x`, or zeros for `padding_idx`.
 
     `max_norm` first scales those rows down, in `weight` itself. `scale_grad_by_freq` divides the
-    gradient of a row by its number of uses. The gradient is dense whatever `sparse` says.
+    gradient of a row by its number of uses. The gradient is stored dense, but with `sparse` Adam's
+    `lazy_mode` leaves the unused rows alone.
     """
     if max_norm:
         with state.using(grad_enabled=False):
             overwrite(weight, tokens.embedding_renorm(x, weight, max_norm, norm_type), False)
+    if sparse:
+        vars(weight)["_has_sparse_gradient"] = True
     return tokens.embedding(x, weight, padding_idx, scale_grad_by_freq)
 
 

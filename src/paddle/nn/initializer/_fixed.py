@@ -68,7 +68,6 @@ class Dirac(Initializer):
         kernels = np.zeros(shape, np.float32)
         if kernels.size:
             identity = np.eye(shape[0] // self._groups, shape[1])
-            kernels[(..., *(size // 2 for size in shape[2:]))] = np.vstack(
-                [identity] * self._groups
-            )
+            centre: Any = (..., *(size // 2 for size in shape[2:]))
+            kernels[centre] = np.vstack([identity] * self._groups)
         return to_tensor(kernels, dtype)

@@ -38,7 +38,7 @@ class Registry(OrderedDict[Any, Any]):
         self._withdraw(name)
         super().__delitem__(name)
 
-    def pop(self, name: Any, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: Any, *default: Any) -> Any:
         self._withdraw(name)
         return super().pop(name, *default)
 

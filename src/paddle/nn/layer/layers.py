@@ -176,7 +176,7 @@ class Layer(State):
     def eval(self) -> Self:
         """Have this layer and all inside it behave as after training."""
         # A subclass may have overridden `train` with one that takes no mode.
-        return Layer.train(self, False)  # type: ignore[return-value]
+        return Layer.train(self, False)
 
     def apply(self, fn: Callable[[Layer], Any]) -> Self:
         """Call `fn` on every layer inside this one, children first, and then on this one."""

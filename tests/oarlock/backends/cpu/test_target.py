@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 
 from native_graphs import TARGETS, converted, graph_of, run_natively
@@ -20,8 +21,9 @@ from oarlock.primitives.arithmetic import floor, maximum
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.indexing import gather_p
 from oarlock.primitives.linear import matmul
-from oarlock.primitives.movement import concat, transpose
+from oarlock.primitives.movement import concat, transpose, update_p
 from oarlock.primitives.reduction import greatest, total
+from oarlock.primitives.sources import full
 from oarlock.primitives.transcendental import exp, sin, tanh
 
 ARM = Target("aarch64-unknown-linux-gnu", "generic", "+neon")
@@ -117,6 +119,31 @@ def test_kernel_runs_and_matches_numpy(name, target):
         assert found.shape == wanted.shape
         found, wanted = (converted(x, np.float64) for x in (found, wanted))
         assert (np.abs(found - wanted) <= 1e-5 + 1e-6 * np.abs(wanted)).all()
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+@pytest.mark.parametrize("dtype", ["int64", "float64", "float32", "int16"])
+def test_a_load_whose_lanes_are_known_to_be_off_reads_nothing(dtype, target):
+    def on_the_diagonal(*blocks):
+        starts = np.cumsum([0, *(block.shape[1] for block in blocks)]).tolist()
+        bands = [
+            update_p(
+                full((block.shape[0], starts[-1]), 0, block.dtype),
+                block,
+                starts=(0, start),
+                steps=(1, 1),
+            )
+            for block, start in zip(blocks, starts, strict=False)
+        ]
+        return concat(bands, 0)
+
+    for widths in ([3, 1, 2, 1], [4, 2, 1, 1], [7, 1, 5, 2], [8, 4, 3, 9]):
+        # What lies before and after each block is not zero.
+        memory = np.arange(1, 200).astype(dtype)
+        shapes = zip((2, 1, 1, 2), widths, strict=True)
+        blocks = [memory[64 : 64 + rows * width].reshape(rows, width) for rows, width in shapes]
+        (found,) = run_natively(on_the_diagonal, *blocks, target=target)
+        np.testing.assert_array_equal(found, scipy.linalg.block_diag(*blocks))
 
 
 @pytest.mark.parametrize("name", KERNELS)
