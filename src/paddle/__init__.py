@@ -28,19 +28,27 @@ from paddle.autograd.grad_mode import (
     no_grad as no_grad,
     set_grad_enabled as set_grad_enabled,
 )
+from paddle.device import *
 from paddle.framework.core import *
 from paddle.framework.dtype import *
+from paddle.framework.limits import *
 from paddle.framework.param_attr import *
 from paddle.framework.parameter import *
+from paddle.framework.random import *
+from paddle.framework.typed_tensors import *
 from paddle.nn.functional.conv import conv1d as conv1d, conv2d as conv2d, conv3d as conv3d
 from paddle.nn.functional.norm import layer_norm as layer_norm
 from paddle.nn.functional.pooling import adaptive_avg_pool1d as adaptive_avg_pool1d
 from paddle.nn.initializer._defaults import create_parameter as create_parameter
+from paddle.tensor.attribute import *
 from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
+from paddle.tensor.cumulative import *
 from paddle.tensor.diagonals import *
 from paddle.tensor.factorizations import *
 from paddle.tensor.gathering import *
+from paddle.tensor.histograms import *
+from paddle.tensor.in_place_elementwise import *
 from paddle.tensor.in_place_shapes import *
 from paddle.tensor.joining import *
 from paddle.tensor.linalg import *
@@ -49,14 +57,18 @@ from paddle.tensor.manipulation import *
 from paddle.tensor.math import *
 from paddle.tensor.norms import *
 from paddle.tensor.ops import *
+from paddle.tensor.order_statistics import *
+from paddle.tensor.pointwise import *
 from paddle.tensor.random import *
+from paddle.tensor.random_fills import *
 from paddle.tensor.scattering import *
 from paddle.tensor.search import *
-from paddle.tensor.short_time import *
 from paddle.tensor.solvers import *
 from paddle.tensor.sorting import *
+from paddle.tensor.special import *
 from paddle.tensor.stat import *
 from paddle.tensor.tensor import *
+from paddle.tensor.trigonometry import *
 from paddle.tensor.views import *
 
 #: The version of Paddle whose API this is. `oarlock.__version__` is Oarlock's own.

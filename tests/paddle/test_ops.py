@@ -38,6 +38,7 @@ NAMESPACES = ("", "linalg.", "fft.", "signal.", "F.")
 OP_MODULES = re.compile(r"paddle\.(tensor|linalg|fft|signal|nn\.functional)\b")
 
 CASES = {name: case for name, case in ROWS.items() if not isinstance(case, Refused)}
+HAVE_ROWS = {resolve(case.name) for case in CASES.values()}
 
 
 def rows(condition=lambda case: True, among=CASES):
@@ -230,7 +231,8 @@ def other_form(case, suffix="", method=False):
 
 
 def in_place_forms(case):
-    return {other_form(case, "_"), other_form(case, "_", method=True)} - {None}
+    """A form that has a row of its own does something else, as `normal_` does."""
+    return {other_form(case, "_"), other_form(case, "_", method=True)} - {None} - HAVE_ROWS
 
 
 def accepts(function, call, **more):

@@ -26,6 +26,25 @@ def aliased(**names: str) -> Callable[[Function], Function]:
     return decorate
 
 
+def only_in_compat(*keywords: str) -> Callable[[Function], Function]:
+    """For a function that differs from PyTorch's of the same name, whose keywords it refuses."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if kwargs and (found := kwargs.keys() & keywords):
+                name = function.__qualname__.removesuffix(".__init__")
+                raise TypeError(
+                    f"{name} has no parameter {min(found)!r}. For PyTorch's {name}, which has, "
+                    "see paddle.compat."
+                )
+            return function(*args, **kwargs)
+
+        return call  # type: ignore[return-value]
+
+    return decorate
+
+
 #: The usual cases.
 input_alias = aliased(input="x")
 input_and_other = aliased(input="x", other="y")

@@ -13,20 +13,27 @@ from oarlock.base.state import state
 
 
 class DataType(enum.Enum):
-    """The element type of a tensor."""
+    """The element type of a tensor. Some can be named and compared, but no tensor has them."""
 
+    UNDEFINED = 0
     BOOL = 1
     UINT8 = 2
     INT8 = 3
+    UINT16 = 4
     INT16 = 5
+    UINT32 = 6
     INT32 = 7
+    UINT64 = 8
     INT64 = 9
     FLOAT32 = 10
     FLOAT64 = 11
     COMPLEX64 = 12
     COMPLEX128 = 13
+    PSTRING = 14
     FLOAT16 = 15
     BFLOAT16 = 16
+    FLOAT8_E4M3FN = 17
+    FLOAT8_E5M2 = 18
 
     def __str__(self) -> str:
         return f"paddle.{self.name.lower()}"
@@ -34,8 +41,11 @@ class DataType(enum.Enum):
 
 DTypeLike: TypeAlias = DataType | str | np.dtype[Any] | type
 
-_TO_ENGINE: dict[Any, DType] = {kind: np.dtype(kind.name.lower()) for kind in DataType}
-_FROM_ENGINE = {engine: kind for kind, engine in _TO_ENGINE.items()}
+_FROM_ENGINE = {
+    dtype: DataType[dtype.name.upper()]
+    for dtype in dtypes.ALL - {dtypes.uint16, dtypes.uint32, dtypes.uint64}
+}
+_TO_ENGINE: dict[Any, DType] = {kind: engine for engine, kind in _FROM_ENGINE.items()}
 # Paddle carries bfloat16 through NumPy as uint16.
 _TO_ENGINE |= {engine: engine for engine in _FROM_ENGINE} | {dtypes.uint16: dtypes.bfloat16}
 
@@ -49,8 +59,15 @@ def to_engine(kind: DTypeLike | None, otherwise: DType | None = None) -> DType:
     try:
         return _TO_ENGINE[kind if isinstance(kind, DataType) else np.dtype(kind)]
     except (KeyError, TypeError):
-        names = ", ".join(known.name.lower() for known in DataType)
+        names = ", ".join(sorted(map(str, _FROM_ENGINE)))
         raise TypeError(f"The dtype must be one of {names}, but is {kind!r}.") from None
+
+
+def names_dtype(item: object) -> bool:
+    """Whether an argument that could be a dtype or a device is the former."""
+    if isinstance(item, str):
+        return item.upper() in DataType.__members__
+    return isinstance(item, DataType | np.dtype | type)
 
 
 def optional_dtype(kind: DTypeLike | None) -> DType | None:

@@ -1,6 +1,8 @@
 """Where a tensor lives."""
 
-from typing import TypeAlias
+from __future__ import annotations
+
+from typing import Self, TypeAlias
 
 
 class Place:
@@ -21,14 +23,30 @@ class Place:
     def is_gpu_place(self) -> bool:
         return False
 
+    is_xpu_place = is_cuda_pinned_place = is_custom_place = is_gpu_place
+
 
 class CPUPlace(Place):
     """The host's processor and memory."""
+
+
+class Device(str):
+    """The name of a device, with its `type` and `index` as PyTorch has them."""
+
+    index = None  # type: ignore[assignment]
+
+    def __new__(cls, type: PlaceLike | None = None, index: int | None = None) -> Self:
+        require_cpu(type)
+        return super().__new__(cls, "cpu")
+
+    @property
+    def type(self) -> str:
+        return str(self)
 
 
 PlaceLike: TypeAlias = Place | str
 
 
 def require_cpu(place: PlaceLike | None) -> None:
-    if not (place is None or isinstance(place, Place) or place == "cpu"):
+    if not (place is None or isinstance(place, Place) or str(place).lower() in ("cpu", "cpu:0")):
         raise ValueError(f"The only device is 'cpu', but {place!r} was asked for.")

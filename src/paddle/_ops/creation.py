@@ -10,20 +10,17 @@ from oarlock.base.dims import Symbolic
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import ArgumentError, PromotionError
 from oarlock.base.state import state
-from oarlock.composites import random
 from oarlock.core.tensor import Tensor
 from oarlock.core.traced_float import TracedFloat
 from oarlock.primitives import sources
 from oarlock.primitives.conversion import cast, cast_p, copy, stop_gradient
-from oarlock.primitives.elementwise import lift, require_dtype
+from oarlock.primitives.elementwise import lift
 from oarlock.primitives.movement import concat, reshape
 from oarlock.runtime import buffers
 from paddle._core import dtype as public
 from paddle._core.handle import Handle
-from paddle._ops.arguments import to_dim, to_dims, to_number
+from paddle._ops.arguments import to_dims, to_number
 from paddle._ops.table import op
-
-generator = random.Generator()
 
 _TRACED = (Handle, Tensor, Symbolic, TracedFloat)
 
@@ -163,35 +160,3 @@ def shape(x: Tensor) -> Tensor:
 @op("numel")
 def numel(x: Tensor) -> Tensor:
     return copy(sources.full((), dims.product(x.shape), dtypes.int64))
-
-
-def _key(seed: int) -> Tensor:
-    return random.Generator(seed).state if seed else generator.next_key()
-
-
-@op("uniform", tensors=0)
-def uniform(shape: Any, dtype: DType, low: Any, high: Any, seed: int) -> Tensor:
-    require_dtype(dtype, dtypes.FLOATS)
-    low, high, shape = to_number(low), to_number(high), to_dims(shape)
-    sources.checked_type(shape, dtype)
-    return random.uniform(_key(seed), shape=shape, dtype=dtype) * (high - low) + low
-
-
-@op("gaussian", tensors=0)
-def gaussian(shape: Any, dtype: DType, mean: Any, deviation: Any) -> Tensor:
-    require_dtype(dtype, dtypes.FLOATS)
-    shape = sources.checked_type(to_dims(shape), dtype).shape
-    mean, deviation = (cast(x, dtype) if type(x) is Tensor else x for x in (mean, deviation))
-    return random.normal(_key(0), shape=shape, dtype=dtype) * deviation + mean
-
-
-@op("randint", tensors=0)
-def randint(low: Any, high: Any, shape: Any, dtype: DType) -> Tensor:
-    require_dtype(dtype, frozenset({dtypes.int32, dtypes.int64}))
-    low, high = int(to_dim(low)), int(to_dim(high))
-    if not 0 < high - low < 2**63:
-        raise ArgumentError(
-            f"low must be less than high, by under 2**63, but they are {low} and {high}."
-        )
-    shape = sources.checked_type(to_dims(shape), dtype).shape
-    return cast(random.integers(_key(0), shape=shape, span=high - low) + low, dtype)

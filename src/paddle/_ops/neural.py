@@ -11,8 +11,8 @@ from oarlock.primitives.conversion import cast, copy, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.movement import reshape, transpose
 from paddle._ops.arguments import to_axes, to_axis, to_dims, to_number
-from paddle._ops.creation import generator
 from paddle._ops.reduction import matrix_product
+from paddle._ops.sampling import generator
 from paddle._ops.table import Op, op
 
 

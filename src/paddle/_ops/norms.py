@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from oarlock.base import dtypes
 from oarlock.base.errors import ArgumentError, AssertedError
 from oarlock.composites import vector_norms
@@ -9,9 +11,11 @@ from oarlock.core.tensor import Tensor
 from oarlock.primitives import linear, reduction
 from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.elementwise import require_dtype
+from oarlock.primitives.indexing import gather_p
 from oarlock.primitives.logic import select
-from oarlock.primitives.movement import common_shape, replaced, reshape
-from paddle._ops.arguments import to_axes, to_number
+from oarlock.primitives.movement import common_shape, flattened, replaced, reshape
+from paddle._ops.arguments import to_axes, to_axis, to_number
+from paddle._ops.creation import from_data
 from paddle._ops.products import require_one_dtype, shapes_error
 from paddle._ops.reduction import matrix_product
 from paddle._ops.table import op
@@ -46,6 +50,26 @@ def dist(x: Tensor, y: Tensor, p: Any) -> Tensor:
     require_dtype(x.dtype, dtypes.INEXACT)
     axes = tuple(range(len(common_shape(x.shape, y.shape))))
     return reshape(vector_norms.p_distance(x, y, axes=axes, p=_to_order(p)), ())
+
+
+@op("pdist")
+def pdist(x: Tensor, p: Any) -> Tensor:
+    require_dtype(x.dtype, dtypes.FLOATS)
+    if x.ndim != 2:
+        raise shapes_error("a matrix is needed", x, kind=AssertedError)
+    count = x.shape[0]
+    rows, columns = np.triu_indices(int(count), 1)
+    first, second = (gather_p(x, from_data(side), axis=0) for side in (rows, columns))
+    return flattened(vector_norms.p_distance(first, second, axes=(1,), p=_to_order(p)))
+
+
+@op("renorm")
+def renorm(x: Tensor, p: Any, axis: Any, limit: float) -> Tensor:
+    require_dtype(x.dtype, dtypes.FLOATS)
+    others = replaced(tuple(range(x.ndim)), to_axis(axis, x.ndim))
+    sizes = vector_norms.p_norm(widened(x), axes=others, p=_to_order(p))
+    is_long = sizes > limit
+    return cast(widened(x) * select(is_long, limit / select(is_long, sizes, 1), 1), x.dtype)
 
 
 def _distances_by_product(x: Tensor, y: Tensor) -> Tensor:

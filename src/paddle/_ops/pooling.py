@@ -20,8 +20,8 @@ from oarlock.primitives.sources import full, iota
 from oarlock.primitives.taps import Filter, taps
 from oarlock.primitives.transcendental import power
 from paddle._ops.arguments import to_dims, to_number
-from paddle._ops.creation import generator
 from paddle._ops.images import Layout, is_named, to_layout, to_padding, to_sizes
+from paddle._ops.sampling import generator
 from paddle._ops.table import Op, op
 
 Slidings = tuple[Sliding, ...]

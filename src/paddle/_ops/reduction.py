@@ -39,12 +39,15 @@ def _reduction(name: str) -> Callable[[Callable[..., Tensor]], Op]:
     return register
 
 
+def _summed_in(dtype: DType) -> DType:
+    return dtypes.int64 if dtype in (dtypes.bool_, dtypes.int32) else dtype
+
+
 @_reduction("sum")
 def total(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
     if dtype == dtypes.bool_:
         return reduction.greatest(cast(x, dtype), axes)
-    natural = dtypes.int64 if x.dtype in (dtypes.bool_, dtypes.int32) else x.dtype
-    return reduction.total(cast(x, dtype or natural), axes)
+    return reduction.total(cast(x, dtype or _summed_in(x.dtype)), axes)
 
 
 @_reduction("mean")
@@ -52,6 +55,31 @@ def mean(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
     x = cast(x, dtype or x.dtype)
     wide = cast(x, dtypes.float64) if x.dtype in dtypes.BITS else widened(x)
     return cast(reduction.mean(wide, axes), x.dtype)
+
+
+@op("without_nan")
+def without_nan(x: Tensor) -> Tensor:
+    return logic.select(logic.equal(x, x), x, 0)
+
+
+@_reduction("nanmean")
+def nanmean(x: Tensor, axes: Axes) -> Tensor:
+    x = to_inexact(x)
+    wide, counts = widened(x), logic.equal(x, x)
+    count = reduction.total(cast(counts, wide.dtype), axes)
+    return cast(reduction.total(logic.select(counts, wide, 0), axes) / count, x.dtype)
+
+
+@op("reduce_as", tensors=2)
+def reduce_as(x: Tensor, target: Tensor) -> Tensor:
+    sizes = (1,) * (x.ndim - target.ndim) + target.shape
+    if common_shape(x.shape, sizes) != x.shape:
+        raise ArgumentError(
+            f"the target must broadcast to x, but they are {dims.show(target.shape)} "
+            f"and {dims.show(x.shape)}."
+        )
+    axes = [axis for axis, size in enumerate(sizes) if size != x.shape[axis]]
+    return reshape(reduction.total(cast(x, _summed_in(x.dtype)), axes), target.shape)
 
 
 @_reduction("prod")

@@ -1,7 +1,57 @@
-"""Flags, places and sizes."""
+"""Flags, places, sizes and modes."""
 
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from paddle._core.dtype import get_default_dtype, set_default_dtype
 from paddle._core.flags import get_flags, set_flags
-from paddle._core.place import CPUPlace
+from paddle._core.place import CPUPlace, PlaceLike, require_cpu
+from paddle._core.printing import set_printoptions
 from paddle._core.size import Size
 
-__all__ = ["CPUPlace", "Size", "get_flags", "set_flags"]
+__all__ = [
+    "CPUPlace",
+    "Size",
+    "batch",
+    "disable_signal_handler",
+    "disable_static",
+    "get_default_dtype",
+    "get_flags",
+    "in_dynamic_mode",
+    "set_default_dtype",
+    "set_flags",
+    "set_printoptions",
+]
+
+
+def in_dynamic_mode() -> bool:
+    """True: ops run as they are called, or act as if they did."""
+    return True
+
+
+def disable_static(place: PlaceLike | None = None) -> None:
+    """Run ops as they are called, which is the only mode."""
+    require_cpu(place)
+
+
+def disable_signal_handler() -> None:
+    """Leave signals to Python. Oarlock never handles any, so this holds already."""
+
+
+def batch(
+    reader: Callable[[], Iterable[Any]], batch_size: int, drop_last: bool = False
+) -> Callable[[], Iterator[list[Any]]]:
+    """A reader that gives lists of `batch_size` of the items that `reader()` gives."""
+    if batch_size < 1:
+        raise ValueError(f"batch: batch_size must be positive, but is {batch_size}.")
+
+    def batches() -> Iterator[list[Any]]:
+        items = iter(reader())
+        while group := list(itertools.islice(items, int(batch_size))):
+            if len(group) == batch_size or not drop_last:
+                yield group
+
+    return batches

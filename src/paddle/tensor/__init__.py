@@ -1,10 +1,14 @@
 """The tensor functions, with Paddle's signatures and under its module paths."""
 
+from paddle.tensor.attribute import *
 from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
+from paddle.tensor.cumulative import *
 from paddle.tensor.diagonals import *
 from paddle.tensor.factorizations import *
 from paddle.tensor.gathering import *
+from paddle.tensor.histograms import *
+from paddle.tensor.in_place_elementwise import *
 from paddle.tensor.in_place_shapes import *
 from paddle.tensor.joining import *
 from paddle.tensor.linalg import *
@@ -13,12 +17,16 @@ from paddle.tensor.manipulation import *
 from paddle.tensor.math import *
 from paddle.tensor.norms import *
 from paddle.tensor.ops import *
+from paddle.tensor.order_statistics import *
+from paddle.tensor.pointwise import *
 from paddle.tensor.random import *
+from paddle.tensor.random_fills import *
 from paddle.tensor.scattering import *
 from paddle.tensor.search import *
-from paddle.tensor.short_time import *
 from paddle.tensor.solvers import *
 from paddle.tensor.sorting import *
+from paddle.tensor.special import *
 from paddle.tensor.stat import *
 from paddle.tensor.tensor import *
+from paddle.tensor.trigonometry import *
 from paddle.tensor.views import *

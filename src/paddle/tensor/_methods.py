@@ -2,11 +2,15 @@
 
 from paddle._core.handle import Handle
 from paddle.tensor import (
+    attribute,
     complex_numbers,
     creation,
+    cumulative,
     diagonals,
     factorizations,
     gathering,
+    histograms,
+    in_place_elementwise,
     in_place_shapes,
     joining,
     linalg,
@@ -14,13 +18,20 @@ from paddle.tensor import (
     manipulation,
     math,
     norms,
+    nucleus,
     ops,
+    order_statistics,
+    pointwise,
+    random,
+    random_fills,
     scattering,
     search,
     short_time,
     solvers,
     sorting,
+    special,
     stat,
+    trigonometry,
     views,
 )
 
@@ -29,12 +40,18 @@ class Methods(Handle):
     __slots__ = ()
 
     abs = ops.abs
+    abs_ = in_place_elementwise.abs_
+    acos = trigonometry.acos
+    acos_ = in_place_elementwise.acos_
+    acosh = trigonometry.acosh
+    acosh_ = in_place_elementwise.acosh_
     add = math.add
     add_ = math.add_
     add_n = math.add_n
     addmm = linalg.addmm
     addmm_ = linalg.addmm_
     all = math.all
+    allclose = logic.allclose
     amax = math.amax
     amin = math.amin
     angle = complex_numbers.angle
@@ -46,56 +63,111 @@ class Methods(Handle):
     as_complex = complex_numbers.as_complex
     as_real = complex_numbers.as_real
     as_strided = views.as_strided
+    asin = trigonometry.asin
+    asin_ = in_place_elementwise.asin_
+    asinh = trigonometry.asinh
+    asinh_ = in_place_elementwise.asinh_
+    atan = trigonometry.atan
+    atan2 = trigonometry.atan2
+    atan_ = in_place_elementwise.atan_
+    atanh = trigonometry.atanh
+    atanh_ = in_place_elementwise.atanh_
     atleast_1d = joining.atleast_1d
     atleast_2d = joining.atleast_2d
     atleast_3d = joining.atleast_3d
     baddbmm = linalg.baddbmm
     baddbmm_ = linalg.baddbmm_
+    bernoulli_ = random_fills.bernoulli_
+    bincount = histograms.bincount
     bitwise_and = logic.bitwise_and
+    bitwise_and_ = in_place_elementwise.bitwise_and_
+    bitwise_invert = logic.bitwise_invert
+    bitwise_invert_ = in_place_elementwise.bitwise_invert_
+    bitwise_left_shift = logic.bitwise_left_shift
+    bitwise_left_shift_ = in_place_elementwise.bitwise_left_shift_
     bitwise_not = logic.bitwise_not
+    bitwise_not_ = in_place_elementwise.bitwise_not_
     bitwise_or = logic.bitwise_or
+    bitwise_or_ = in_place_elementwise.bitwise_or_
+    bitwise_right_shift = logic.bitwise_right_shift
+    bitwise_right_shift_ = in_place_elementwise.bitwise_right_shift_
     bitwise_xor = logic.bitwise_xor
+    bitwise_xor_ = in_place_elementwise.bitwise_xor_
     block_diag = diagonals.block_diag
     bmm = linalg.bmm
+    broadcast_shape = attribute.broadcast_shape
+    broadcast_shapes = attribute.broadcast_shapes
     broadcast_tensors = manipulation.broadcast_tensors
     broadcast_to = manipulation.broadcast_to
     bucketize = sorting.bucketize
     cast = manipulation.cast
     cast_ = in_place_shapes.cast_
+    cauchy_ = random_fills.cauchy_
     cdist = norms.cdist
     ceil = ops.ceil
+    ceil_ = in_place_elementwise.ceil_
     cholesky = factorizations.cholesky
     cholesky_inverse = solvers.cholesky_inverse
     cholesky_solve = solvers.cholesky_solve
     chunk = manipulation.chunk
+    clamp = math.clamp
+    clamp_ = in_place_elementwise.clamp_
     clip = math.clip
+    clip_ = in_place_elementwise.clip_
     clone = creation.clone
     combinations = gathering.combinations
     concat = manipulation.concat
     cond = norms.cond
     conj = complex_numbers.conj
+    copysign = pointwise.copysign
+    copysign_ = in_place_elementwise.copysign_
     corrcoef = linalg.corrcoef
     cos = ops.cos
+    cos_ = in_place_elementwise.cos_
+    cosh = trigonometry.cosh
+    cosh_ = in_place_elementwise.cosh_
+    count_nonzero = math.count_nonzero
     cov = linalg.cov
     create_tensor = creation.create_tensor
     cross = linalg.cross
+    cummax = cumulative.cummax
+    cummin = cumulative.cummin
+    cumprod = cumulative.cumprod
+    cumprod_ = cumulative.cumprod_
+    cumsum = cumulative.cumsum
+    cumsum_ = in_place_elementwise.cumsum_
+    cumulative_trapezoid = cumulative.cumulative_trapezoid
+    deg2rad = trigonometry.deg2rad
     diag = diagonals.diag
     diag_embed = diagonals.diag_embed
     diagflat = diagonals.diagflat
     diagonal = diagonals.diagonal
     diagonal_scatter = diagonals.diagonal_scatter
+    diff = cumulative.diff
+    digamma = special.digamma
+    digamma_ = in_place_elementwise.digamma_
     dist = norms.dist
+    div = math.div
+    div_ = in_place_elementwise.div_
     divide = math.divide
+    divide_ = in_place_elementwise.divide_
     dot = linalg.dot
     dsplit = joining.dsplit
     eig = factorizations.eig
     eigvals = factorizations.eigvals
     eigvalsh = factorizations.eigvalsh
+    eq = logic.eq
     equal = logic.equal
+    equal_ = in_place_elementwise.equal_
+    equal_all = logic.equal_all
     erf = ops.erf
+    erfinv = special.erfinv
+    erfinv_ = in_place_elementwise.erfinv_
     exp = ops.exp
+    exp_ = in_place_elementwise.exp_
     expand_as = manipulation.expand_as
     expm1 = ops.expm1
+    exponential_ = random_fills.exponential_
     fill_diagonal_ = diagonals.fill_diagonal_
     fill_diagonal_tensor = diagonals.fill_diagonal_tensor
     fill_diagonal_tensor_ = diagonals.fill_diagonal_tensor_
@@ -103,13 +175,47 @@ class Methods(Handle):
     flatten_ = in_place_shapes.flatten_
     flip = manipulation.flip
     floor = ops.floor
+    floor_ = in_place_elementwise.floor_
     floor_divide = math.floor_divide
+    floor_divide_ = in_place_elementwise.floor_divide_
+    floor_mod = math.floor_mod
+    floor_mod_ = in_place_elementwise.floor_mod_
+    fmax = pointwise.fmax
+    fmin = pointwise.fmin
+    frac = pointwise.frac
+    frac_ = in_place_elementwise.frac_
+    frexp = pointwise.frexp
+    gammainc = special.gammainc
+    gammainc_ = in_place_elementwise.gammainc_
+    gammaincc = special.gammaincc
+    gammaincc_ = in_place_elementwise.gammaincc_
+    gammaln = special.gammaln
+    gammaln_ = in_place_elementwise.gammaln_
     gather = manipulation.gather
     gather_nd = gathering.gather_nd
+    gcd = pointwise.gcd
+    gcd_ = in_place_elementwise.gcd_
+    ge = logic.ge
+    geometric_ = random_fills.geometric_
+    greater = logic.greater
     greater_equal = logic.greater_equal
+    greater_equal_ = in_place_elementwise.greater_equal_
     greater_than = logic.greater_than
+    greater_than_ = in_place_elementwise.greater_than_
+    gt = logic.gt
+    heaviside = pointwise.heaviside
+    histogram = histograms.histogram
+    histogram_bin_edges = histograms.histogram_bin_edges
+    histogramdd = histograms.histogramdd
     householder_product = factorizations.householder_product
     hsplit = joining.hsplit
+    hypot = trigonometry.hypot
+    hypot_ = in_place_elementwise.hypot_
+    i0 = special.i0
+    i0_ = in_place_elementwise.i0_
+    i0e = special.i0e
+    i1 = special.i1
+    i1e = special.i1e
     imag = complex_numbers.imag
     increment = math.increment
     index_add = scattering.index_add
@@ -122,23 +228,61 @@ class Methods(Handle):
     index_select = search.index_select
     inner = linalg.inner
     inverse = solvers.inverse
+    is_complex = attribute.is_complex
+    is_empty = attribute.is_empty
+    is_floating_point = attribute.is_floating_point
+    is_integer = attribute.is_integer
     is_tensor = logic.is_tensor
+    isclose = logic.isclose
     isfinite = math.isfinite
+    isin = logic.isin
     isinf = math.isinf
     isnan = math.isnan
+    isneginf = pointwise.isneginf
+    isposinf = pointwise.isposinf
+    isreal = pointwise.isreal
     istft = short_time.istft
     kron = linalg.kron
     kthvalue = sorting.kthvalue
+    lcm = pointwise.lcm
+    lcm_ = in_place_elementwise.lcm_
+    ldexp = pointwise.ldexp
+    ldexp_ = in_place_elementwise.ldexp_
+    le = logic.le
+    lerp = pointwise.lerp
+    lerp_ = in_place_elementwise.lerp_
+    less = logic.less
+    less_ = in_place_elementwise.less_
     less_equal = logic.less_equal
+    less_equal_ = in_place_elementwise.less_equal_
     less_than = logic.less_than
+    less_than_ = in_place_elementwise.less_than_
+    lgamma = special.lgamma
+    lgamma_ = in_place_elementwise.lgamma_
     log = ops.log
+    log10 = pointwise.log10
+    log10_ = in_place_elementwise.log10_
     log1p = ops.log1p
+    log1p_ = in_place_elementwise.log1p_
+    log2 = pointwise.log2
+    log2_ = in_place_elementwise.log2_
+    log_ = in_place_elementwise.log_
+    log_normal_ = random_fills.log_normal_
+    logaddexp = pointwise.logaddexp
+    logcumsumexp = cumulative.logcumsumexp
     logical_and = logic.logical_and
+    logical_and_ = in_place_elementwise.logical_and_
     logical_not = logic.logical_not
+    logical_not_ = in_place_elementwise.logical_not_
     logical_or = logic.logical_or
+    logical_or_ = in_place_elementwise.logical_or_
     logical_xor = logic.logical_xor
+    logical_xor_ = in_place_elementwise.logical_xor_
+    logit = special.logit
+    logit_ = in_place_elementwise.logit_
     logsumexp = math.logsumexp
     lstsq = solvers.lstsq
+    lt = logic.lt
     lu = factorizations.lu
     lu_unpack = factorizations.lu_unpack
     masked_fill = scattering.masked_fill
@@ -152,23 +296,42 @@ class Methods(Handle):
     max = math.max
     maximum = math.maximum
     mean = stat.mean
+    median = order_statistics.median
     min = math.min
     minimum = math.minimum
     mm = linalg.mm
     mod = math.mod
+    mod_ = in_place_elementwise.mod_
     mode = sorting.mode
     moveaxis = manipulation.moveaxis
     msort = sorting.msort
+    mul = math.mul
+    mul_ = math.mul_
     multi_dot = linalg.multi_dot
+    multigammaln = special.multigammaln
+    multigammaln_ = in_place_elementwise.multigammaln_
+    multinomial = random.multinomial
     multiplex = gathering.multiplex
     multiply = math.multiply
     multiply_ = math.multiply_
     mv = linalg.mv
+    nan_to_num = pointwise.nan_to_num
+    nan_to_num_ = in_place_elementwise.nan_to_num_
+    nanmean = stat.nanmean
+    nanmedian = order_statistics.nanmedian
+    nanquantile = order_statistics.nanquantile
+    nansum = math.nansum
     narrow = views.narrow
+    ne = logic.ne
     neg = ops.neg
+    neg_ = in_place_elementwise.neg_
+    negative = pointwise.negative
+    nextafter = pointwise.nextafter
     nonzero = search.nonzero
     norm = norms.norm
+    normal_ = random_fills.normal_
     not_equal = logic.not_equal
+    not_equal_ = in_place_elementwise.not_equal_
     numel = stat.numel
     ormqr = factorizations.ormqr
     outer = linalg.outer
@@ -176,15 +339,27 @@ class Methods(Handle):
     permute = manipulation.permute
     pinv = solvers.pinv
     polar = complex_numbers.polar
+    polygamma = special.polygamma
+    polygamma_ = in_place_elementwise.polygamma_
     pow = math.pow
+    pow_ = in_place_elementwise.pow_
     prod = math.prod
     put_along_axis = scattering.put_along_axis
     put_along_axis_ = scattering.put_along_axis_
     qr = factorizations.qr
+    quantile = order_statistics.quantile
+    rad2deg = trigonometry.rad2deg
+    random_ = random_fills.random_
+    rank = attribute.rank
     ravel = manipulation.ravel
     real = complex_numbers.real
     reciprocal = ops.reciprocal
+    reciprocal_ = in_place_elementwise.reciprocal_
+    reduce_as = math.reduce_as
     remainder = math.remainder
+    remainder_ = in_place_elementwise.remainder_
+    renorm = norms.renorm
+    renorm_ = norms.renorm_
     repeat = manipulation.repeat
     repeat_interleave = gathering.repeat_interleave
     reshape_ = in_place_shapes.reshape_
@@ -192,7 +367,9 @@ class Methods(Handle):
     roll = manipulation.roll
     rot90 = manipulation.rot90
     round = ops.round
+    round_ = in_place_elementwise.round_
     rsqrt = ops.rsqrt
+    rsqrt_ = in_place_elementwise.rsqrt_
     scale = math.scale
     scale_ = math.scale_
     scatter = scattering.scatter
@@ -203,25 +380,39 @@ class Methods(Handle):
     scatter_nd_add = scattering.scatter_nd_add
     scatter_reduce = scattering.scatter_reduce
     select_scatter = scattering.select_scatter
+    sgn = pointwise.sgn
     shard_index = gathering.shard_index
     sigmoid = ops.sigmoid
+    sigmoid_ = in_place_elementwise.sigmoid_
     sign = ops.sign
+    signbit = pointwise.signbit
     sin = ops.sin
+    sin_ = in_place_elementwise.sin_
+    sinc = special.sinc
+    sinc_ = in_place_elementwise.sinc_
+    sinh = trigonometry.sinh
+    sinh_ = in_place_elementwise.sinh_
     slice = manipulation.slice
     slice_scatter = manipulation.slice_scatter
     slogdet = solvers.slogdet
+    softmax = ops.softmax
     solve = solvers.solve
     sort = sorting.sort
     split = manipulation.split
     split_with_sizes = views.split_with_sizes
     sqrt = ops.sqrt
+    sqrt_ = in_place_elementwise.sqrt_
     square = ops.square
+    square_ = in_place_elementwise.square_
     squeeze = manipulation.squeeze
     squeeze_ = in_place_shapes.squeeze_
     stack = manipulation.stack
+    stanh = pointwise.stanh
     std = stat.std
     stft = short_time.stft
     strided_slice = manipulation.strided_slice
+    sub = math.sub
+    sub_ = math.sub_
     subtract = math.subtract
     subtract_ = math.subtract_
     sum = math.sum
@@ -233,26 +424,35 @@ class Methods(Handle):
     take = gathering.take
     take_along_axis = gathering.take_along_axis
     take_along_dim = gathering.take_along_dim
+    tan = trigonometry.tan
+    tan_ = in_place_elementwise.tan_
     tanh = ops.tanh
+    tanh_ = in_place_elementwise.tanh_
     tensor_split = joining.tensor_split
     tensordot = linalg.tensordot
     tile = manipulation.tile
+    top_p_sampling = nucleus.top_p_sampling
     topk = sorting.topk
     trace = linalg.trace
     transpose_ = in_place_shapes.transpose_
+    trapezoid = cumulative.trapezoid
     tril = diagonals.tril
     tril_ = diagonals.tril_
     triu = diagonals.triu
     triu_ = diagonals.triu_
+    true_divide = math.true_divide
     trunc = ops.trunc
+    trunc_ = in_place_elementwise.trunc_
     unbind = views.unbind
     unflatten = manipulation.unflatten
     unfold = views.unfold
+    uniform_ = random_fills.uniform_
     unique = sorting.unique
     unique_consecutive = sorting.unique_consecutive
     unsqueeze = manipulation.unsqueeze
     unsqueeze_ = in_place_shapes.unsqueeze_
     unstack = joining.unstack
+    vander = cumulative.vander
     var = stat.var
     view = views.view
     view_as = views.view_as

@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from paddle._core.aliases import aliased, input_and_dim
+from paddle._core.aliases import aliased, input_and_dim, only_in_compat
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import unwrap
 from paddle._ops import elementwise, gathering, indexing, manipulation as ops
@@ -219,6 +219,7 @@ def stack(
     return deliver(ops.stack(x, axis), out)
 
 
+@only_in_compat("tensor", "split_size_or_sections", "dim")
 def split(
     x: Tensor, num_or_sections: int | Sequence[int], axis: int | Tensor = 0, name: str | None = None
 ) -> list[Tensor]:

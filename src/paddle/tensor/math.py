@@ -5,12 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from paddle._core.aliases import (
+    aliased,
+    input_alias,
+    input_and_dim,
+    input_and_other,
+    only_in_compat,
+)
 from paddle._core.dtype import DTypeLike, optional_dtype
 from paddle._core.handle import require_tensors
 from paddle._ops import elementwise as ops, reduction
 from paddle._ops.arguments import Axes
 from paddle._ops.table import OPS
-from paddle.tensor._results import deliver, in_place
+from paddle.tensor._results import deliver, in_place, in_place_form
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
@@ -22,9 +29,13 @@ __all__ = [
     "amax",
     "amin",
     "any",
+    "clamp",
     "clip",
+    "count_nonzero",
+    "div",
     "divide",
     "floor_divide",
+    "floor_mod",
     "increment",
     "isfinite",
     "isinf",
@@ -35,18 +46,25 @@ __all__ = [
     "min",
     "minimum",
     "mod",
+    "mul",
     "multiply",
     "multiply_",
+    "nansum",
     "pow",
     "prod",
+    "reduce_as",
     "remainder",
     "scale",
+    "sub",
+    "sub_",
     "subtract",
     "subtract_",
     "sum",
+    "true_divide",
 ]
 
 
+@input_and_other
 def add(
     x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -55,6 +73,7 @@ def add(
     return deliver(ops.add(x, y if alpha == 1 else ops.multiply(y, alpha)), out)
 
 
+@input_and_other
 def subtract(
     x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -63,12 +82,14 @@ def subtract(
     return deliver(ops.subtract(x, y if alpha == 1 else ops.multiply(y, alpha)), out)
 
 
+@input_and_other
 def multiply(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """`x * y`."""
     require_tensors("multiply", x, y)
     return deliver(ops.multiply(x, y), out)
 
 
+@input_and_other
 def divide(
     x: Tensor,
     y: Tensor,
@@ -87,14 +108,16 @@ def divide(
     return deliver(modes[rounding_mode](x, y), out)
 
 
+@input_and_other
 def floor_divide(
     x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """`x / y`, rounded down."""
-    require_tensors("floor_divide", x, y)
+    require_tensors("floor_divide", x)
     return deliver(ops.floor_divide(x, y), out)
 
 
+@input_and_other
 def remainder(
     x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -103,9 +126,26 @@ def remainder(
     return deliver(ops.remainder(x, y), out)
 
 
-mod = remainder
+def true_divide(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`input / other`."""
+    return divide(input, other, out=out)
 
 
+@input_and_other
+def mul(
+    x: Tensor, y: Tensor | float, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """`x * y`, where `y` may be a number."""
+    require_tensors("mul", x)
+    return deliver(ops.multiply(x, y), out)
+
+
+sub = subtract
+div = divide
+floor_mod = mod = remainder
+
+
+@aliased(input="x", exponent="y")
 def pow(
     x: Tensor, y: Tensor | float, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -114,12 +154,14 @@ def pow(
     return deliver(ops.power(x, y), out)
 
 
+@input_and_other
 def maximum(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The greater of each pair of elements. NaN wins."""
     require_tensors("maximum", x, y)
     return deliver(ops.maximum(x, y), out)
 
 
+@input_and_other
 def minimum(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The lesser of each pair of elements. NaN wins."""
     require_tensors("minimum", x, y)
@@ -146,6 +188,7 @@ def scale(
     return result if act is None else OPS[act](result)
 
 
+@input_alias
 def clip(
     x: Tensor,
     min: Any = None,
@@ -158,31 +201,37 @@ def clip(
     return deliver(ops.clip(x, min, max), out)
 
 
+@input_alias
 def isnan(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is NaN."""
     return ops.isnan(x)
 
 
+@input_alias
 def isinf(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is infinite."""
     return ops.isinf(x)
 
 
+@input_alias
 def isfinite(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is neither NaN nor infinite."""
     return ops.isfinite(x)
 
 
+@input_and_other
 def add_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> Tensor:
     """`add`, in place."""
     return in_place("add_", lambda a, b: add(a, b, alpha=alpha), x, y)
 
 
+@input_and_other
 def subtract_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> Tensor:
     """`subtract`, in place."""
     return in_place("subtract_", lambda a, b: subtract(a, b, alpha=alpha), x, y)
 
 
+@input_and_other
 def multiply_(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """`multiply`, in place."""
     return in_place("multiply_", multiply, x, y)
@@ -201,6 +250,9 @@ def scale_(
 
 
 _scale = scale
+clamp = clip
+sub_ = subtract_
+mul_ = in_place_form(mul)
 
 
 def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
@@ -211,6 +263,7 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     return in_place("increment", _scale, x, 1, value)
 
 
+@input_and_dim
 def sum(
     x: Tensor,
     axis: Axes = None,
@@ -224,6 +277,7 @@ def sum(
     return deliver(reduction.total(x, axis, keepdim, optional_dtype(dtype)), out)
 
 
+@input_and_dim
 def prod(
     x: Tensor,
     axis: Axes = None,
@@ -236,16 +290,19 @@ def prod(
     return deliver(reduction.product(x, axis, keepdim, optional_dtype(dtype)), out)
 
 
+@only_in_compat("input", "dim", "other")
 def max(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
     """The greatest element along `axis`, or of all. Ties share the gradient."""
     return reduction.greatest(x, axis, keepdim)
 
 
+@only_in_compat("input", "dim", "other")
 def min(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
     """The least element along `axis`, or of all. Ties share the gradient."""
     return reduction.least(x, axis, keepdim)
 
 
+@input_and_dim
 def amax(
     x: Tensor,
     axis: Axes = None,
@@ -258,6 +315,7 @@ def amax(
     return deliver(reduction.greatest(x, axis, keepdim), out)
 
 
+@input_and_dim
 def amin(
     x: Tensor,
     axis: Axes = None,
@@ -270,6 +328,7 @@ def amin(
     return deliver(reduction.least(x, axis, keepdim), out)
 
 
+@input_and_dim
 def all(
     x: Tensor,
     axis: Axes = None,
@@ -282,6 +341,7 @@ def all(
     return deliver(reduction.all_true(x, axis, keepdim), out)
 
 
+@input_and_dim
 def any(
     x: Tensor,
     axis: Axes = None,
@@ -294,6 +354,7 @@ def any(
     return deliver(reduction.any_true(x, axis, keepdim), out)
 
 
+@input_and_dim
 def logsumexp(
     x: Tensor,
     axis: Axes = None,
@@ -304,3 +365,28 @@ def logsumexp(
 ) -> Tensor:
     """`log(sum(exp(x)))`, without overflow."""
     return deliver(reduction.logsumexp(x, axis, keepdim), out)
+
+
+def nansum(
+    x: Tensor,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`sum`, with NaN taken as zero."""
+    return sum(reduction.without_nan(x), axis, dtype, keepdim)
+
+
+@input_and_dim
+def count_nonzero(
+    x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """How many elements along `axis`, or of all, are not zero."""
+    require_tensors("count_nonzero", x)
+    return sum(ops.not_equal(x, 0), axis, keepdim=keepdim)
+
+
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """`x` summed to the shape of `target`, which must broadcast to that of `x`."""
+    return reduction.reduce_as(x, target)

@@ -14,13 +14,13 @@ from paddle._core.handle import unwrap
 from paddle._ops import matrices, norms
 from paddle._ops.arguments import Axes, to_axis, to_dims
 from paddle.tensor._derived import rounded_once
-from paddle.tensor._results import deliver
+from paddle.tensor._results import deliver, in_place_form
 from paddle.tensor.manipulation import cast, reshape, transpose
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
-__all__ = ["cdist", "dist", "norm"]
+__all__ = ["cdist", "dist", "norm", "pdist", "renorm", "renorm_"]
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 
@@ -132,3 +132,16 @@ def cdist(
     "donot_use_mm_for_euclid_dist" never.
     """
     return norms.cdist(x, y, p, compute_mode)
+
+
+def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
+    """The distance of each row of a matrix from each later row."""
+    return norms.pdist(x, p)
+
+
+def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
+    """`x`, with each slice along `axis` whose norm exceeds `max_norm` scaled down to that."""
+    return norms.renorm(x, p, axis, max_norm)
+
+
+renorm_ = in_place_form(renorm)

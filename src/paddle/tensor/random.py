@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
-import operator
 from typing import TYPE_CHECKING
 
 from oarlock.base import dtypes
-from oarlock.composites.random import Generator
 from oarlock.primitives.movement import common_shape
+from paddle._core.aliases import aliased, input_alias
 from paddle._core.dtype import DTypeLike, to_engine
-from paddle._core.handle import Handle
+from paddle._core.handle import Handle, unwrap
 from paddle._core.place import PlaceLike
-from paddle._ops import creation as ops
+from paddle._ops import sampling as ops
 from paddle._ops.arguments import ShapeLike
+from paddle._ops.elementwise import exp
+from paddle.tensor._calling import one_by_one
 from paddle.tensor._results import created, deliver
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
-__all__ = ["normal", "rand", "randint", "randn", "seed", "uniform"]
+__all__ = [
+    "bernoulli",
+    "binomial",
+    "log_normal",
+    "multinomial",
+    "normal",
+    "poisson",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "randperm",
+    "standard_gamma",
+    "standard_normal",
+    "uniform",
+]
 
 
-def seed(seed: int) -> Generator:
-    """Make the draws that follow repeatable."""
-    ops.generator.seed(operator.index(seed))
-    return ops.generator
-
-
+@one_by_one(0)
+@aliased(size="shape")
 def rand(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -57,6 +71,8 @@ def uniform(
     return created(ops.uniform(shape, to_engine(dtype), min, max, seed), out, device, requires_grad)
 
 
+@one_by_one(0)
+@aliased(size="shape")
 def randn(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -71,6 +87,7 @@ def randn(
     return created(ops.gaussian(shape, to_engine(dtype), 0, 1), out, device, requires_grad)
 
 
+@aliased(size="shape")
 def normal(
     mean: float | Tensor = 0.0,
     std: float | Tensor = 1.0,
@@ -89,6 +106,7 @@ def normal(
     return deliver(ops.gaussian(shape, dtype, mean, std), out)
 
 
+@aliased(size="shape")
 def randint(
     low: int = 0,
     high: int | None = None,
@@ -99,3 +117,124 @@ def randint(
     """Integers from `low` up to, but never at, `high`. Given one bound, it is the upper."""
     low, high = (0, low) if high is None else (low, high)
     return ops.randint(low, high, shape, to_engine(dtype, dtypes.int64))
+
+
+def standard_normal(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """The same as `randn`."""
+    return randn(shape, dtype, out=out, device=device, requires_grad=requires_grad)
+
+
+def gaussian(
+    shape: ShapeLike,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normal values. A `seed` other than 0 gives the same ones each time."""
+    return ops.gaussian(shape, to_engine(dtype), mean, std, seed)
+
+
+def log_normal(
+    mean: float | Tensor = 1.0,
+    std: float | Tensor = 2.0,
+    shape: ShapeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`exp` of `normal`."""
+    return exp(normal(mean, std, shape))
+
+
+def rand_like(
+    input: Tensor,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`rand` in the shape, and by default the dtype, of a tensor."""
+    shape, natural = unwrap(input, "rand_like").type
+    return rand(shape, to_engine(dtype, natural), device=device, requires_grad=requires_grad)
+
+
+@input_alias
+def randn_like(
+    x: Tensor,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`randn` in the shape, and by default the dtype, of a tensor."""
+    shape, natural = unwrap(x, "randn_like").type
+    return randn(shape, to_engine(dtype, natural), device=device, requires_grad=requires_grad)
+
+
+def randint_like(
+    x: Tensor,
+    low: int = 0,
+    high: int | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`randint` in the shape, and by default the dtype, of a tensor."""
+    shape, natural = unwrap(x, "randint_like").type
+    return randint(low, high, shape, to_engine(dtype, natural))
+
+
+def randperm(
+    n: int,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """The numbers from 0 up to `n`, in a random order."""
+    return created(ops.randperm(n, to_engine(dtype)), out, device, requires_grad)
+
+
+def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
+    """1 with the probability that each element of `x` gives, or else `p`, and otherwise 0."""
+    return ops.bernoulli(x, p)
+
+
+def binomial(count: Tensor, prob: Tensor, name: str | None = None) -> Tensor:
+    """How many of `count` trials succeed, each with the probability `prob`."""
+    return ops.binomial(count, prob)
+
+
+def poisson(x: Tensor, name: str | None = None) -> Tensor:
+    """Poisson values whose means are `x`."""
+    return ops.poisson(x)
+
+
+def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
+    """Gamma values whose shapes are `x`, with a scale of 1."""
+    return ops.standard_gamma(x)
+
+
+@input_alias
+def multinomial(
+    x: Tensor,
+    num_samples: int = 1,
+    replacement: bool = False,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Positions in a vector of weights, or in each row, drawn in proportion to the weights."""
+    return deliver(ops.multinomial(x, num_samples, replacement), out)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from oarlock.base import dtypes
-from paddle._core.aliases import aliased, input_and_dim
+from paddle._core.aliases import aliased, input_and_dim, only_in_compat
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import unwrap
 from paddle._ops import gathering, sorting as ops
@@ -38,6 +38,7 @@ class TopKRetType(NamedTuple):
     indices: Tensor
 
 
+@only_in_compat("input", "dim")
 def sort(
     x: Tensor,
     axis: int = -1,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from paddle._core.aliases import input_and_dim
 from paddle._core.dtype import DTypeLike, optional_dtype
 from paddle._ops import creation, reduction
 from paddle._ops.arguments import Axes
@@ -12,9 +13,10 @@ from paddle.tensor._results import deliver
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
-__all__ = ["mean", "numel", "std", "var"]
+__all__ = ["mean", "nanmean", "numel", "std", "var"]
 
 
+@input_and_dim
 def mean(
     x: Tensor,
     axis: Axes = None,
@@ -28,6 +30,7 @@ def mean(
     return deliver(reduction.mean(x, axis, keepdim, optional_dtype(dtype)), out)
 
 
+@input_and_dim
 def var(
     x: Tensor,
     axis: Axes = None,
@@ -45,6 +48,7 @@ def var(
     return deliver(reduction.variance(x, axis, keepdim, correction, False), out)
 
 
+@input_and_dim
 def std(
     x: Tensor,
     axis: Axes = None,
@@ -59,3 +63,8 @@ def std(
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """The number of elements, as a 0-d int64 tensor."""
     return creation.numel(x)
+
+
+def nanmean(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+    """The mean of the elements that are not NaN."""
+    return reduction.nanmean(x, axis, keepdim)

@@ -13,21 +13,22 @@ from oarlock.autodiff import tensor_state
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
+from oarlock.core.tape import TapeNode
 from oarlock.core.tensor import read
 from oarlock.ir.graph import Value
-from oarlock.primitives.conversion import stop_gradient
-from oarlock.trace.contiguity import is_contiguous
 from paddle._core.dtype import DataType, DTypeLike, from_engine, to_engine
 from paddle._core.handle import Handle, unwrap, wrap
-from paddle._core.place import CPUPlace, Place
+from paddle._core.place import PlaceLike
 from paddle._core.printing import format_elements
 from paddle._core.size import ElementCount, Size
-from paddle._ops import elementwise, indexing
+from paddle._ops import elementwise, indexing, pointwise
 from paddle._ops.arguments import to_axis
 from paddle._ops.table import Op
 from paddle.autograd.backward_mode import backward
 from paddle.tensor import creation, linalg, logic, manipulation, ops
-from paddle.tensor._methods import Methods
+from paddle.tensor._memory import Memory
+from paddle.tensor._results import created, deliver
+from paddle.tensor.pointwise import positive
 
 __all__ = ["Tensor"]
 
@@ -63,7 +64,21 @@ class HookHandle:
         return self._remove() is not None
 
 
-class Tensor(Methods):
+class GradNode:
+    """What `Tensor.grad_fn` gives."""
+
+    def __init__(self, node: TapeNode) -> None:
+        self._node = node
+
+    def name(self) -> str:
+        return self._node.name
+
+    @property
+    def next_functions(self) -> list[GradNode]:
+        return [GradNode(edge[0]) for edge in self._node.edges if edge is not None]
+
+
+class Tensor(Memory):
     """An array of one dtype, which can record how it was computed. `paddle.to_tensor` makes one."""
 
     __slots__ = ()
@@ -73,8 +88,32 @@ class Tensor(Methods):
     #: Whether the tensor is part of a model's state, and so is saved with it.
     persistable = False
 
-    def __init__(self, value: Any = (), dtype: DTypeLike | None = None) -> None:
-        self._impl = creation.to_tensor(value, dtype)._impl
+    def __init__(
+        self,
+        *args: Any,
+        value: Any = None,
+        dtype: DTypeLike | None = None,
+        place: PlaceLike | None = None,
+        device: PlaceLike | None = None,
+        persistable: bool = False,
+        zero_copy: bool = False,
+        name: str | None = None,
+        stop_gradient: bool = True,
+    ) -> None:
+        """Zeros of the sizes given, a view of a tensor, or a copy of data. Lists become floats."""
+        data = value if value is not None else args[0] if args else ()
+        if args and all(type(size) is int for size in args):
+            made = creation.zeros(args, dtype)
+        elif isinstance(data, Handle):
+            made = data.detach().astype(dtype or data.dtype)  # type: ignore[attr-defined]
+        else:
+            made = creation.to_tensor(
+                data, dtype if isinstance(data, np.ndarray) else to_engine(dtype)
+            )
+        self._impl = created(made, None, place or device, not stop_gradient)._impl
+        self.persistable = persistable
+        if name:
+            self.name = name
 
     @property
     def shape(self) -> Size:
@@ -98,10 +137,6 @@ class Tensor(Methods):
         return from_engine(self._impl.dtype)
 
     @property
-    def place(self) -> Place:
-        return CPUPlace()
-
-    @property
     def name(self) -> str:
         if "_name" not in self.__dict__:
             self._name = f"generated_tensor_{next(_name_numbers)}"
@@ -116,19 +151,28 @@ class Tensor(Methods):
         """A view with the axes in reverse order."""
         return manipulation.transpose(self, range(self.ndim)[::-1])
 
+    @property
+    def mT(self) -> Tensor:  # noqa: N802
+        """A view with the last two axes swapped."""
+        return manipulation.matrix_transpose(self)
+
     def dim(self) -> int:
         return self.ndim
 
-    def is_contiguous(self) -> bool:
-        return is_contiguous(self._impl)
+    ndimension = dim
 
-    def contiguous(self) -> Tensor:
-        """The tensor itself if it is contiguous, and otherwise a copy."""
-        return self if self.is_contiguous() else self.clone()
+    def is_same_shape(self, y: Tensor) -> bool:
+        return self.shape == y.shape
 
-    def astype(self, dtype: DTypeLike) -> Tensor:
-        """The tensor itself if it has `dtype`, and otherwise a converted copy."""
-        return self if to_engine(dtype) == self._impl.dtype else self.cast(dtype)
+    def apply(self, func: Callable[[Tensor], Tensor]) -> Tensor:
+        """`func(self)`, for a tensor that needs no gradient."""
+        if not self.stop_gradient:
+            raise RuntimeError("apply: the tensor must have stop_gradient=True.")
+        return func(self)
+
+    def apply_(self, func: Callable[[Tensor], Tensor]) -> Tensor:
+        """`apply`, in place."""
+        return deliver(self.apply(func), self)
 
     def reshape(self, *sizes: Any, shape: Any = None, name: str | None = None) -> Tensor:
         """See `paddle.reshape`. The sizes may also be given one by one."""
@@ -175,11 +219,16 @@ class Tensor(Methods):
     def __bool__(self) -> bool:
         return bool(self._only_element("a truth value"))
 
+    __nonzero__ = __bool__
+
     def __int__(self) -> int:
         return int(self._only_element("a number"))
 
     def __float__(self) -> float:
         return float(self._only_element("a number"))
+
+    def __complex__(self) -> complex:
+        return complex(self._only_element("a number"))
 
     def __index__(self) -> int:
         if self.size != 1 or self._impl.dtype not in dtypes.BITS:
@@ -222,20 +271,6 @@ class Tensor(Methods):
     def __setitem__(self, key: Any, value: Any) -> None:
         indexing.set_item(self, key, value)
 
-    def fill_(self, value: float) -> Tensor:
-        """Set every element to `value`."""
-        indexing.set_item(self, ..., value)
-        return self
-
-    def zero_(self) -> Tensor:
-        """Set every element to zero."""
-        return self.fill_(0)
-
-    def set_value(self, value: Tensor | Array) -> None:
-        """Replace the elements without autograd noticing."""
-        with state.using(grad_enabled=False):
-            indexing.overwrite(self, creation.to_tensor(value), False)
-
     # Autograd
 
     @property
@@ -246,6 +281,26 @@ class Tensor(Methods):
     @stop_gradient.setter
     def stop_gradient(self, stop: bool) -> None:
         tensor_state.set_requires_grad(self._impl, not stop)
+
+    @property
+    def requires_grad(self) -> bool:
+        """The opposite of `stop_gradient`."""
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        self.requires_grad_(wanted)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"requires_grad must be a bool, but is {type(requires_grad).__name__}.")
+        self.stop_gradient = not requires_grad
+        return self
+
+    @property
+    def grad_fn(self) -> GradNode | None:
+        """The step of the backward pass that takes this tensor's gradient."""
+        return None if self.stop_gradient else GradNode(self._impl.node)
 
     @property
     def is_leaf(self) -> bool:
@@ -263,6 +318,12 @@ class Tensor(Methods):
         if impl is not None and impl.type != self._impl.type:
             raise ValueError(f"grad: the type must be {self._impl.type}, but is {impl.type}.")
         tensor_state.keep_gradient(self._impl, impl)
+
+    grad_ = grad
+
+    def gradient(self) -> Array | None:
+        """`grad` as a NumPy array."""
+        return None if (grad := self.grad) is None else grad.numpy()
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient to the `grad` of each leaf that it depends on."""
@@ -294,10 +355,6 @@ class Tensor(Methods):
 
         return HookHandle(tensor_state.add_hook(self._impl, call))
 
-    def detach(self) -> Tensor:
-        """A view that gradients do not flow through."""
-        return wrap(stop_gradient(self._impl))
-
     # Operators
 
     __hash__ = object.__hash__
@@ -327,6 +384,13 @@ class Tensor(Methods):
     __le__ = _operator(elementwise.less_equal)
     __gt__ = _operator(elementwise.greater_than)
     __ge__ = _operator(elementwise.greater_equal)
+    __lshift__ = _operator(pointwise.bitwise_left_shift)
+    __rlshift__ = _operator(pointwise.bitwise_left_shift, reflected=True)
+    __rshift__ = _operator(pointwise.bitwise_right_shift)
+    __rrshift__ = _operator(pointwise.bitwise_right_shift, reflected=True)
+    __div__ = __truediv__
+    __rdiv__ = __rtruediv__
+    __pos__ = positive
     __neg__ = ops.neg
     __abs__ = ops.abs
     __invert__ = logic.bitwise_not

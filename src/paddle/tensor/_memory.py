@@ -1,0 +1,208 @@
+"""The methods of `paddle.Tensor` that tell or change how its elements are stored."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from oarlock.autodiff import tensor_state
+from oarlock.base import dims
+from oarlock.base.dtypes import Array
+from oarlock.base.state import state
+from oarlock.core.tensor import read
+from oarlock.core.writes import share
+from oarlock.primitives.conversion import stop_gradient
+from oarlock.trace.contiguity import is_contiguous
+from paddle._core.handle import require_tensors, unwrap, wrap
+from paddle._core.place import CPUPlace, Device, Place, PlaceLike
+from paddle._ops import indexing
+from paddle._ops.arguments import ShapeLike
+from paddle.tensor import creation, manipulation, views
+from paddle.tensor._conversions import Conversions
+
+if TYPE_CHECKING:
+    from paddle.tensor.tensor import Tensor
+
+
+_LOCATED = "a tensor's place in memory is read"
+
+
+class DenseTensor:
+    """What `Tensor.get_tensor` gives: the elements alone, for older code to set and read."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self._tensor.__array__(dtype, copy)
+
+    def shape(self) -> list[int]:
+        return list(self._tensor.shape)
+
+    def set(self, array: Array, place: PlaceLike | None = None, zero_copy: bool = False) -> None:
+        """Give the tensor these elements, whatever their shape and dtype."""
+        self._tensor.data = creation.to_tensor(array, place=place)
+
+    def _is_initialized(self) -> bool:
+        return self._tensor._is_initialized()
+
+
+class Memory(Conversions):
+    __slots__ = ()
+
+    @property
+    def place(self) -> Place:
+        return CPUPlace()
+
+    @property
+    def device(self) -> Device:
+        return Device(self.place)
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.place.is_gpu_place()
+
+    def get_device(self) -> int:
+        """The number of the tensor's accelerator, or -1 for the CPU."""
+        return -1
+
+    @property
+    def layout(self) -> str:
+        return "NCHW"
+
+    def is_dense(self) -> bool:
+        return True
+
+    def is_sparse(self) -> bool:
+        """False: every tensor is dense, and whole in its process."""
+        return False
+
+    is_sparse_coo = is_sparse_csr = is_selected_rows = is_dist = is_sparse
+    placements = process_mesh = num_shard = None
+
+    def _is_initialized(self) -> bool:
+        return True
+
+    def element_size(self) -> int:
+        """The bytes of one element."""
+        return self._impl.dtype.itemsize
+
+    itemsize = property(element_size)
+
+    def get_strides(self) -> list[Any]:
+        """For each axis, how many elements apart in memory its neighbours are."""
+        if self.is_contiguous():
+            return list(dims.strides(self._impl.shape)[1:])
+        return [step // self.itemsize for step in read(self._impl, _LOCATED).strides]
+
+    strides = property(get_strides)
+
+    def stride(self, dim: int | None = None) -> Any:
+        """`get_strides`, or one of them."""
+        return self.strides if dim is None else self.strides[dim]
+
+    def data_ptr(self) -> int:
+        """The address of the first element. It holds until the tensor is next written."""
+        return read(self._impl, _LOCATED).ctypes.data
+
+    @property
+    def offset(self) -> int:
+        """How many bytes into its memory the tensor starts."""
+        return self.data_ptr() - self._impl.own_storage().value.ctypes.data
+
+    @property
+    def inplace_version(self) -> int:
+        """How often the tensor's memory has been written."""
+        read(self._impl, _LOCATED)
+        return self._impl.own_storage().version
+
+    def is_contiguous(self) -> bool:
+        return is_contiguous(self._impl)
+
+    def contiguous(self: Any) -> Tensor:
+        """The tensor itself if it is contiguous, and otherwise a copy."""
+        return self if self.is_contiguous() else self.clone()
+
+    def value(self: Any) -> Tensor:
+        return self
+
+    def get_tensor(self: Any) -> DenseTensor:
+        return DenseTensor(self)
+
+    def detach(self) -> Tensor:
+        """A view that gradients do not flow through."""
+        return wrap(stop_gradient(self._impl))
+
+    def detach_(self: Any) -> Tensor:
+        """Cut the tensor off from its history."""
+        self._impl = stop_gradient(self._impl)
+        return self
+
+    @property
+    def data(self) -> Tensor:
+        """`detach()`. Assigning to it gives this tensor the memory of another."""
+        return self.detach()
+
+    @data.setter
+    def data(self, source: Tensor) -> None:
+        old, new = self._impl, stop_gradient(unwrap(source, "data"))
+        if tensor_state.requires_grad(old):
+            tensor_state.set_requires_grad(new, True)
+            if new.type == old.type:
+                # The node has the gradient and the hooks.
+                new.node, new.index = old.node, old.index
+        self._impl = new
+
+    def fill_(self: Any, value: float) -> Tensor:
+        """Set every element to `value`."""
+        indexing.set_item(self, ..., value)
+        return self
+
+    def zero_(self) -> Tensor:
+        """Set every element to zero."""
+        return self.fill_(0)
+
+    def set_value(self, value: Tensor | Array) -> None:
+        """Replace the elements without autograd noticing."""
+        with state.using(grad_enabled=False):
+            indexing.overwrite(self, creation.to_tensor(value), False)
+
+    def copy_(
+        self: Any, other: Tensor, blocking: bool = True, non_blocking: bool = False
+    ) -> Tensor:
+        """Take the elements of `other`, broadcast. No gradient flows back to it."""
+        require_tensors("copy_", other)
+        with state.using(grad_enabled=False):
+            if self.size == 0:
+                self.data = wrap(share(other._impl))
+            else:
+                indexing.set_item(self, ..., other)
+        return self
+
+    def set_(
+        self: Any,
+        source: Tensor | None = None,
+        shape: ShapeLike = None,
+        stride: ShapeLike = None,
+        offset: int = 0,
+        name: str | None = None,
+    ) -> Tensor:
+        """Become a view of the memory of `source`, as `as_strided` makes one, or become empty."""
+        source = self.new_empty([0]) if source is None else source.detach()
+        if shape is not None or stride is not None or offset:
+            steps: Any = source.strides if shape is None else dims.strides(tuple(shape))[1:]
+            sizes = source.shape if shape is None else shape
+            source = views.as_strided(source, sizes, steps if stride is None else stride, offset)
+        self.data = source
+        return self
+
+    def resize_(
+        self: Any, shape: Sequence[int], fill_zero: bool = False, name: str | None = None
+    ) -> Tensor:
+        """Take on `shape`, keeping as many of the elements as fit. Any others are zero."""
+        flat, count = manipulation.flatten(self.detach()), math.prod(shape)
+        if count > flat.size:
+            flat = manipulation.concat([flat, flat.new_zeros([count - flat.size])])
+        self.data = manipulation.reshape(flat[:count], shape)
+        return self
