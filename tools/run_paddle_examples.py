@@ -160,7 +160,7 @@ def recorded(python):
     path = python.parent.parent / f"examples-{version}.pickle"
     if not path.exists():
         command = [python, Path(__file__).resolve(), "--record", path]
-        subprocess.run(command, cwd=path.parent, stderr=subprocess.DEVNULL, check=True)
+        subprocess.run(command, cwd=path.parent, capture_output=True, check=True)
     return pickle.loads(path.read_bytes())
 
 

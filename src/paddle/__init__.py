@@ -37,7 +37,7 @@ from paddle.framework.parameter import *
 from paddle.framework.random import *
 from paddle.framework.typed_tensors import *
 from paddle.nn.functional.conv import conv1d as conv1d, conv2d as conv2d, conv3d as conv3d
-from paddle.nn.functional.norm import layer_norm as layer_norm
+from paddle.nn.functional.norm import group_norm as group_norm, layer_norm as layer_norm
 from paddle.nn.functional.pooling import adaptive_avg_pool1d as adaptive_avg_pool1d
 from paddle.nn.initializer._defaults import create_parameter as create_parameter
 from paddle.tensor.attribute import *

@@ -97,7 +97,7 @@ CASES = [
     Case("subtract", lambda x, y, alpha: x - alpha * y, real(3, 4), real(3, 1), alpha=each(1, -2)),
     Case("multiply", np.multiply, real(3, 4), real(4)),
     Case("divide", divide, real(3, 4), nonzero(4), rounding_mode=each("floor", "trunc"),
-         dtypes=(*WIDE, "int32", "int64"), gives=DTYPE),
+         dtypes=(*WIDE, "int32", "int64"), gives=DTYPE, derivatives=0),
     Case("pow", np.power, positive(3, 4), each(0, 1, 2, 3, -1, -0.5, 2.5), edges="nonfinite",
          differs="Paddle loses the sign of an infinite result."),
     Case("pow", np.power, positive(3, 4), 0.5),

@@ -16,6 +16,7 @@ from oarlock.core.primitive import Operator
 from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
 from oarlock.core.tensor import Tensor, current
 from oarlock.ir.graph import Graph, TensorType, key_of
+from oarlock.primitives.conversion import cast
 
 _REMEMBERED_BODIES = 256
 
@@ -96,6 +97,17 @@ class Composite(Operator):
                 self._bodies.clear()
             body = self._bodies[key] = state.trace.region(function, types)
         return body
+
+
+def rounded_once(body: Callable[..., Tensor]) -> Composite:
+    """A composite whose body sees all operands in the dtype that the first is computed in."""
+
+    @functools.wraps(body)
+    def whole(first: Tensor, *others: Tensor, **attributes: Any) -> Tensor:
+        wide = dtypes.computed_in(first.dtype)
+        return cast(body(*(cast(x, wide) for x in (first, *others)), **attributes), first.dtype)
+
+    return Composite(whole)
 
 
 def _is_large(tensors: Sequence[Tensor], attributes: dict[str, Any]) -> bool:

@@ -1,23 +1,27 @@
-"""Normalisation over the trailing axes."""
+"""Normalisation. Scales and biases have the rank of `x`, and broadcast to it."""
 
 from collections.abc import Sequence
 
+from oarlock.base import dims
 from oarlock.composites.composite import Composite
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.arithmetic import sqrt
 from oarlock.primitives.conversion import cast, widened
-from oarlock.primitives.movement import reshape
 from oarlock.primitives.reduction import count_along, mean, total
 
 Tensors = Sequence[Tensor]
 
 
+def _summed_as(terms: Tensor, like: Tensor) -> Tensor:
+    axes = [axis for axis, size in enumerate(like.shape) if dims.same(size, 1)]
+    return cast(total(terms, axes), like.dtype)
+
+
 @Composite
-def layer_norm(
-    x: Tensor, scale: Tensor, bias: Tensor, *, first_axis: int, epsilon: float
+def standardize(
+    x: Tensor, scale: Tensor, bias: Tensor, *, axes: tuple[int, ...], epsilon: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The result, and the mean and variance with size one on the normalised axes."""
-    axes = tuple(range(first_axis, x.ndim))
     wide = widened(x)
     centre = mean(wide, axes)
     variance = mean((wide - centre) * (wide - centre), axes)
@@ -26,18 +30,17 @@ def layer_norm(
     return cast(out, x.dtype), centre, variance
 
 
-@layer_norm.define_gradient
-def _layer_norm_gradient(
+@standardize.define_gradient
+def _standardize_gradient(
     grads: Sequence[Tensor | None],
     operands: Tensors,
     results: Tensors,
     *,
-    first_axis: int,
+    axes: tuple[int, ...],
     epsilon: float,
 ) -> Sequence[Tensor | None]:
     x, scale, bias = operands
     grad, centre_grad, variance_grad = grads
-    rows, axes = tuple(range(first_axis)), tuple(range(first_axis, x.ndim))
     centred = widened(x) - results[1]
     x_grad = centred * 0 if grad is None else None
     scale_grad = bias_grad = None
@@ -49,11 +52,26 @@ def _layer_norm_gradient(
         x_grad = (scaled - mean(scaled, axes) - normal * mean(scaled * normal, axes)) * (
             inverse_deviation
         )
-        scale_grad = cast(reshape(total(grad * normal, rows), scale.shape), scale.dtype)
-        bias_grad = cast(reshape(total(grad, rows), bias.shape), bias.dtype)
+        scale_grad, bias_grad = _summed_as(grad * normal, scale), _summed_as(grad, bias)
     assert x_grad is not None
     if centre_grad is not None:
         x_grad = x_grad + centre_grad / count_along(x, axes)
     if variance_grad is not None:
         x_grad = x_grad + centred * (variance_grad * 2 / count_along(x, axes))
     return cast(x_grad, x.dtype), scale_grad, bias_grad
+
+
+@Composite
+def standardize_by(x: Tensor, *given: Tensor, epsilon: float) -> Tensor:
+    """`given` are a scale, a bias, and the mean and variance to use."""
+    wide = widened(x)
+    scale, bias, centre, variance = (cast(one, wide.dtype) for one in given)
+    return cast((wide - centre) * (scale / sqrt(variance + epsilon)) + bias, x.dtype)
+
+
+@Composite
+def rms_norm(x: Tensor, scale: Tensor, *, axes: tuple[int, ...], epsilon: float) -> Tensors:
+    """The result, and the reciprocal of the root mean square."""
+    wide = widened(x)
+    inverse = 1 / sqrt(mean(wide * wide, axes) + epsilon)
+    return cast(wide * inverse * cast(scale, wide.dtype), x.dtype), inverse

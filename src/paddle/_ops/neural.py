@@ -4,13 +4,12 @@ from typing import Any
 
 from oarlock.base import dims, dtypes
 from oarlock.base.errors import ArgumentError, PromotionError
-from oarlock.composites import activations, dropping, normalization
+from oarlock.composites import activations, dropping
 from oarlock.core.tensor import Tensor
-from oarlock.primitives import sources
 from oarlock.primitives.conversion import cast, copy, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.movement import reshape, transpose
-from paddle._ops.arguments import to_axes, to_axis, to_dims, to_number
+from paddle._ops.arguments import to_axes, to_axis, to_number
 from paddle._ops.reduction import matrix_product
 from paddle._ops.sampling import generator
 from paddle._ops.table import Op, op
@@ -43,32 +42,6 @@ gelu = op("gelu")(lambda x, approximate: activations.gelu(_floats(x), approximat
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     product = matrix_product(x, weight)
     return product if bias is None else product + bias
-
-
-@op("layer_norm")
-def layer_norm(x: Tensor, scale: Any, bias: Any, shape: Any, epsilon: float) -> list[Tensor]:
-    """The result, and the mean and variance of each row."""
-    shape = to_dims(shape)
-    first_axis = _floats(x).ndim - len(shape)
-    if not shape or first_axis < 0 or x.shape[first_axis:] != shape:
-        raise ArgumentError(
-            f"x must end with normalized_shape, {dims.show(shape)}, but is {dims.show(x.shape)}."
-        )
-
-    def fitted(name: str, given: Any, default: int) -> Tensor:
-        if given is None:
-            return sources.full(shape, default, x.dtype)
-        if type(given) is not Tensor or dims.product(given.shape) != dims.product(shape):
-            found = dims.show(given.shape) if type(given) is Tensor else type(given).__name__
-            raise ArgumentError(f"the {name} must be a {dims.show(shape)} tensor, but is {found}.")
-        return reshape(_floats(given), shape)
-
-    out, *moments = normalization.layer_norm(
-        *(x, fitted("weight", scale, 1), fitted("bias", bias, 0)),
-        first_axis=first_axis,
-        epsilon=float(epsilon),
-    )
-    return [out, *(reshape(moment, x.shape[:first_axis]) for moment in moments)]
 
 
 def _rate(p: Any) -> float:

@@ -147,7 +147,7 @@ class Tensor(Memory):
         self._name = name
 
     @property
-    def T(self) -> Tensor:  # noqa: N802
+    def T(self) -> Tensor:
         """A view with the axes in reverse order."""
         return manipulation.transpose(self, range(self.ndim)[::-1])
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from oarlock.base.errors import AssertedError
+from paddle._core.aliases import input_alias
 from paddle._core.handle import Handle, unwrap
-from paddle._ops import manipulation, neural
+from paddle._ops import manipulation, neural, patches
 from paddle._ops.arguments import Axes
 from paddle.tensor._results import in_place
 
@@ -22,6 +24,7 @@ __all__ = [
     "feature_alpha_dropout",
     "linear",
     "pad",
+    "zeropad2d",
 ]
 
 
@@ -95,6 +98,7 @@ def feature_alpha_dropout(
     return neural.alpha_dropout(x, p, [0, 1], training)
 
 
+@input_alias
 def dropout(
     x: Tensor,
     p: float | Tensor = 0.5,
@@ -121,6 +125,7 @@ def dropout(
     )
 
 
+@input_alias
 def pad(
     x: Tensor,
     pad: Any,
@@ -130,19 +135,31 @@ def pad(
     pad_from_left_axis: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """`x` with `value` before and after it, by pairs of widths. Only the constant mode is built.
+    """`x` with elements before and after it, by pairs of widths. A negative width crops.
 
-    With a pair for every axis, the first is for the first axis. With fewer, the first is for the
-    last axis that is not the channels'.
+    They are a "constant" `value`, or "reflect", "replicate" or "circular" ones of `x`. With a pair
+    for every axis, the first is for the first axis. With fewer, it is for the last that is not the
+    channels'.
     """
-    if mode != "constant":
-        raise NotImplementedError(f"pad: only the mode 'constant' is built, not {mode!r}.")
+    if mode not in ("constant", "reflect", "replicate", "circular"):
+        raise AssertedError(
+            f"pad: mode must be constant, reflect, replicate or circular, not {mode!r}."
+        )
     rank = unwrap(x, "pad").ndim
     numbers = pad.tolist() if isinstance(pad, Handle) else list(pad)  # type: ignore[attr-defined]
     pairs = list(zip(numbers[::2], numbers[1::2], strict=False))
-    after = [(0, 0)] * (len(pairs) < rank and data_format in ("NLC", "NHWC", "NDHWC"))
+    after = [(0, 0)] * (len(pairs) == rank - 2 and data_format in ("NLC", "NHWC", "NDHWC"))
     if len(numbers) % 2 or len(pairs) > rank:
         raise ValueError(f"pad: at most {rank} pairs of widths are needed, but got {numbers}.")
     if len(pairs) < rank or not pad_from_left_axis:
         pairs = [(0, 0)] * (rank - len(pairs) - len(after)) + pairs[::-1] + after
-    return manipulation.pad(x, pairs, value)
+    if mode == "constant":
+        return manipulation.pad(x, pairs, value)
+    return patches.pad_from_inside(x, pairs, mode)
+
+
+def zeropad2d(
+    x: Tensor, padding: Any, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
+    """`pad` of images with zeros, on the left, right, top and bottom."""
+    return pad(x, padding, data_format=data_format)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.base.state import state
+from paddle._core.aliases import input_alias, only_in_compat
 from paddle._core.dtype import DTypeLike, get_default_dtype
 from paddle._core.place import PlaceLike
 from paddle._ops.arguments import Axes, ShapeLike
@@ -48,6 +49,7 @@ class Identity(Layer):
 class Linear(Layer):
     """`input @ weight + bias`, where `weight` is [in_features, out_features]."""
 
+    @only_in_compat("bias", "device", "dtype")
     def __init__(
         self,
         in_features: int,
@@ -147,6 +149,7 @@ class Embedding(Layer):
         """The id whose vector is zero."""
         return self._padding_idx
 
+    @input_alias
     def forward(self, x: Tensor) -> Tensor:
         options = self._max_norm, self._norm_type, self._sparse, self._scale_grad_by_freq
         return embedding(x, self.weight, self._padding_idx, *options)
