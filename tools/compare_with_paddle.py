@@ -4,11 +4,14 @@
 
 It compares shapes, dtypes, values, stop_gradient, list against tuple, float64 gradients and
 exception types. A call that Paddle has no kernel for is only counted, as is a row with `differs=`.
+An integer result never needs a gradient here, and where Paddle says that one does, that is counted.
+With `--record` it first writes down what Paddle gives for the rows whose reference is `RECORDED`.
 Paddle runs in a subprocess with caps on memory and time, which is started again after a crash.
 """
 
 import argparse
 import collections
+import json
 import pickle
 import re
 import resource
@@ -26,14 +29,18 @@ if sys.argv[1:2] == ["--worker"]:
     sys.path.append(sys.argv[2])
 
 import paddle
-from op_database import Refused
-from op_database.case import leaves_of
+from op_database import COMPLEX, FLOATS, RECORDED, Refused
+from op_database.case import RECORDS, leaves_of
 from op_database.discovery import BROKEN, ROWS
 from op_database.tensors import data_of, disagreement, gradients, tensors_of
 
 MEMORY_BYTES, SECONDS_PER_CALL = 8 << 30, 20
+#: Paddle keeps attributes such as an exponent in float32, so its float64 results are good to 1e-6.
+SINGLE_ATTRIBUTES = 1e5
 NO_KERNEL = re.compile(
-    r"kernel.* not registered|no kernels|data type of .* must be|[Uu]nsupported d", re.S
+    r"kernel.* not registered|no kernels|data type of .* must be|[Uu]nsupported d"
+    r"|dtype must be float32|does not have .* op registered|trying to retrieve .* does not match",
+    re.S,
 )
 
 
@@ -110,28 +117,47 @@ def compare(call, ours, theirs):
     if "error" in ours:
         return "disagree", f"only we raise {ours['error'][0]}: {first_line(ours['text'])}"
     results = ours["results"], theirs["results"]
-    found = disagreement(*results, call, loosen=4, elements=not call.case.random)
-    stops = [[not data.grad for data in side] for side in results]
+    loosen = SINGLE_ATTRIBUTES if call.dtype in ("float64", "complex128") else 4
+    found = disagreement(*results, call, loosen=loosen, elements=not call.case.random)
+    stops = [[not x.grad for x in side if x.dtype in FLOATS + COMPLEX] for side in results]
     if not found and stops[0] != stops[1]:
         found = f"stop_gradient is {stops[0]}, not {stops[1]}"
     if not found and ours["is_tuple"] != theirs["is_tuple"]:
         found = f"only {'our' if ours['is_tuple'] else 'their'} result is a tuple"
     if not found and "gradients" in theirs:
         found = ours.get("gradient_error") or disagreement(
-            ours["gradients"], theirs["gradients"], call, loosen=1e5
+            ours["gradients"], theirs["gradients"], call, loosen=SINGLE_ATTRIBUTES
         )
         found = found and f"among the gradients, {found}"
+    if not found and [x.grad for x in results[0]] != [x.grad for x in results[1]]:
+        return "agree but for stop_gradient of integers", ""
     return ("disagree", found) if found else ("agree", "")
+
+
+def record(calls, seen):
+    records = json.loads(RECORDS.read_text())
+    for (_, call), theirs in zip(calls, seen, strict=True):
+        if call.case.reference is RECORDED and call.dtype == "float32" and "results" in theirs:
+            records[str(call)] = [
+                (x.dtype, x.array.shape, [float(f"{n:.7g}") for n in x.array.ravel().tolist()])
+                for x in theirs["results"]
+            ]
+    wanted = records.keys() & {str(call) for _, call in selected("")}
+    lines = (f"{json.dumps(key)}: {json.dumps(records[key])}" for key in sorted(wanted))
+    RECORDS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--python", required=True, type=Path, help="real Paddle's interpreter")
     parser.add_argument("-k", default="", metavar="PATTERN", help="a family, or a pattern of ids")
+    parser.add_argument("--record", action="store_true", help="keep the RECORDED rows' results")
     options = parser.parse_args()
     if not (calls := selected(options.k)):
         parser.error(f"no row matches {options.k!r}. Families that do not import: {BROKEN}")
     seen = observed_in_paddle(options.python.absolute(), options.k, len(calls))
+    if options.record:
+        record(calls, seen)
     verdicts, reports = collections.Counter(), collections.defaultdict(list)
     for (name, call), theirs in zip(calls, seen, strict=True):
         verdict, details = compare(call, observe(call), theirs)

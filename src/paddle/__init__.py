@@ -3,21 +3,17 @@
 Oarlock is independent of PaddlePaddle's makers. Modules whose names begin with `_` are internal.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from paddle._core.installation import refuse_mixed_installation as _refuse_mixed_installation
 
 _refuse_mixed_installation(__path__[0])
 
 from paddle import (
     autograd as autograd,
-    fft as fft,
     framework as framework,
-    jit as jit,
-    linalg as linalg,
     nn as nn,
-    optimizer as optimizer,
-    regularizer as regularizer,
-    signal as signal,
-    static as static,
     tensor as tensor,
     utils as utils,
 )
@@ -73,3 +69,51 @@ from paddle.tensor.views import *
 
 #: The version of Paddle whose API this is. `oarlock.__version__` is Oarlock's own.
 __version__ = "3.3.1"
+
+#: What is imported on first use, to keep `import paddle` quick: packages, and names from modules.
+_LATER_PACKAGES = (
+    *("amp", "compat", "distribution", "fft", "io", "jit", "linalg", "metric", "optimizer"),
+    *("regularizer", "signal", "special", "static", "vision"),
+)
+_LATER_NAMES = {
+    **dict.fromkeys(("autocast", "get_autocast_dtype", "is_autocast_enabled"), "amp"),
+    **dict.fromkeys(("get_autocast_cpu_dtype", "get_autocast_gpu_dtype"), "amp"),
+    **dict.fromkeys(("disable_compat", "enable_compat"), "compat.proxy"),
+}
+
+if _typing.TYPE_CHECKING:
+    from paddle import (
+        amp as amp,
+        compat as compat,
+        distribution as distribution,
+        fft as fft,
+        io as io,
+        jit as jit,
+        linalg as linalg,
+        metric as metric,
+        optimizer as optimizer,
+        regularizer as regularizer,
+        signal as signal,
+        special as special,
+        static as static,
+        vision as vision,
+    )
+    from paddle.amp import (
+        autocast as autocast,
+        get_autocast_cpu_dtype as get_autocast_cpu_dtype,
+        get_autocast_dtype as get_autocast_dtype,
+        get_autocast_gpu_dtype as get_autocast_gpu_dtype,
+        is_autocast_enabled as is_autocast_enabled,
+    )
+    from paddle.compat.proxy import disable_compat as disable_compat, enable_compat as enable_compat
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _LATER_PACKAGES:
+            return _importlib.import_module(f"paddle.{name}")
+        if name in _LATER_NAMES:
+            return getattr(_importlib.import_module(f"paddle.{_LATER_NAMES[name]}"), name)
+        raise AttributeError(f"module 'paddle' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LATER_PACKAGES, *_LATER_NAMES})

@@ -27,6 +27,8 @@ functions that need no row.
 for each tensor (floats as float64 or complex128), and gives an array or a sequence of them. Its
 integer and bool results must have the op's dtype. For a float result the op must give the dtype
 under test, or float32 if that is no float. A string `dtype=` of the call decides a lone result's.
+Where only Paddle defines the answer, the reference is `RECORDED`: its values are checked in float32
+against `recorded.json`, which `compare_with_paddle.py --record` writes.
 
 **Tensors** (see inputs.py) take a shape: `real(3, 4)`, `real()` for 0-d, `real(5, low=1, high=9)`,
 `positive`, `nonzero`, `unit` (inside 0 to 1) and `values([[1, 2], [3, 4]])`. They have the dtype
@@ -53,7 +55,7 @@ multiply. `DTYPE` stands for the name of the dtype under test.
     writes=True       the op changes its first argument. Implied by a name that ends with "_"
     reads=True        the op reads a tensor in Python, so it compiles only with full_graph=False
     strided=False     the result depends on how the arguments lie in memory
-    differs="why"     real Paddle gives another result, on purpose. UNCHECKED is a ready reason
+    differs="why"     real Paddle gives another result, on purpose. case.py has the usual reasons
 
 `Refused(name, exception, *args, **kwargs)` is a call that must raise, eager and compiled. The
 message must hold the op's name, or the pattern `says=`. It runs in float32, or in `dtypes=`.
@@ -62,7 +64,18 @@ Families are also imported under real Paddle, so they use nothing of `oarlock`, 
 only inside functions.
 """
 
-from op_database.case import DTYPE, UNCHECKED, Case, Refused, each
+from op_database.case import (
+    DTYPE,
+    FAILS,
+    NO_GRADIENT,
+    OTHER_ERROR,
+    RECORDED,
+    UNCHECKED,
+    WRONG_GRADIENT,
+    Case,
+    Refused,
+    each,
+)
 from op_database.inputs import (
     ALL,
     BITS,
@@ -90,13 +103,18 @@ __all__ = [
     "BOOL",
     "COMPLEX",
     "DTYPE",
+    "FAILS",
     "FLOATS",
     "INTEGERS",
+    "NO_GRADIENT",
     "NUMBERS",
     "ORDERED",
+    "OTHER_ERROR",
     "REALS",
+    "RECORDED",
     "UNCHECKED",
     "WIDE",
+    "WRONG_GRADIENT",
     "Case",
     "Refused",
     "each",

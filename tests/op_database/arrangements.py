@@ -5,7 +5,19 @@ import warnings
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
-from op_database import ALL, DTYPE, UNCHECKED, WIDE, Case, Refused, each, real, values
+from op_database import (
+    ALL,
+    DTYPE,
+    FAILS,
+    NO_GRADIENT,
+    UNCHECKED,
+    WIDE,
+    Case,
+    Refused,
+    each,
+    real,
+    values,
+)
 
 OVERLAP = "Where a view has an element twice, Paddle counts only one of its gradients."
 
@@ -98,8 +110,9 @@ CASES = [
     Refused("as_strided", ValueError, real(4), [2], [1], each(12, 1, -4), differs=UNCHECKED),
 
     Case("atleast_1d", np.atleast_1d, each(real(), real(2)), view=True),
-    Case("atleast_2d", np.atleast_2d, real(), real(2), real(2, 3), view=True),
-    Case("atleast_3d", np.atleast_3d, real(), real(2), real(2, 3), real(1, 2, 3), view=True),
+    Case("atleast_2d", np.atleast_2d, real(), real(2), real(2, 3), view=True, differs=NO_GRADIENT),
+    Case("atleast_3d", np.atleast_3d, real(), real(2), real(2, 3), real(1, 2, 3), view=True,
+         differs=NO_GRADIENT),
     Case("hstack", np.hstack, each([real(), real(2)], [real(2, 1), real(2, 3)])),
     Case("vstack row_stack", np.vstack, each([real(), real(1)], [real(3), real(2, 3)])),
     Case("dstack", np.dstack, each([real(2), real(2)], [real(2, 3), real(2, 3, 2)])),
@@ -128,7 +141,7 @@ CASES = [
          lambda start, stop, count, base, dtype: np.logspace(start, stop, count, base=base), -1, 3,
          each(1, 5), each(10.0, 2), dtype=DTYPE, dtypes=WIDE),
     Case("range", lambda start, end, step: np.arange(start, end + step / 2, step), 1, 4,
-         each(1, 0.5, -1), via=deprecated, dtypes="float32"),
+         each(1, 0.5, -1), via=deprecated, dtypes="float32", differs=FAILS),
     Case("arange", lambda start, end, step: start + step * np.arange(3), 1, 1.3, 0.1,
          dtypes="float32"),
     Case("arange", lambda *bounds: np.arange(-1, 3), -1.5, 3.2, 1, "int64", dtypes="int64"),
@@ -139,7 +152,7 @@ CASES = [
     Case("from_numpy", np.array, [[1, 2]], via=from_array, dtypes="int64"),
     Refused("from_numpy", TypeError, [1]),
     Case("to_tensor", np.array, each([real(), real()], [[real(2)], [real(2)]]), dtypes=ALL,
-         derivatives=0),
+         derivatives=0, differs="Paddle changes the dtype or the values of a list of tensors."),
     Case("assign", np.atleast_1d, each(2.5, [1.5, 2]), dtypes="float64", gives="float64"),
     Case("where", lambda x: x, values([True, False], "bool"), dtypes="bool",
          via=lambda where, x: where(x, True, False)),

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.special
 
-from op_database import Case, Refused, each, real, values
+from op_database import FAILS, Case, Refused, each, real, values
 
 Q, K, V = real(2, 3, 4, 5), real(2, 3, 2, 5), real(2, 3, 2, 5)
 SEEN = values([[1, 0, 1], [1, 1, 0], [0, 1, 1]], "bool")
@@ -40,19 +40,21 @@ def sparse(q, k, v, offsets, columns):
     return attention(*(x.swapaxes(1, 2) for x in (q, k, v)), pattern).swapaxes(1, 2)
 
 
+NOT_OPS = ["F.sdp_kernel"]
+
 CASES = [
     Case("F.scaled_dot_product_attention", attention, Q, K, V, each(None, SEEN, real(2, 1, 3, 3)),
          loosen=2),
     Case("F.scaled_dot_product_attention", attention, Q, Q, Q, is_causal=True, scale=0.5, loosen=2),
     Refused("F.scaled_dot_product_attention", ValueError, Q, real(2, 3, 2, 4), V),
     Case("F.flash_attn_qkvpacked", lambda x, causal: packed(x, is_causal=causal),
-         real(2, 3, 4, 2, 5), causal=each(False, True), loosen=2),
+         real(2, 3, 4, 2, 5), causal=each(False, True), loosen=2, differs=FAILS),
     Case("F.flash_attn_varlen_qkvpacked", lambda x, *_, **__: packed(x, attn_mask=OWN, scale=0.5),
          real(5, 3, 2, 4), BOUNDS, BOUNDS, 3, 3, 0.5, varlen_padded=False, reads=True, loosen=2),
     Case("F.flash_attention_v3_varlen", lambda q, k, v, *_: attention(q, k, v, OWN), real(5, 2, 4),
-         real(5, 2, 4), real(5, 2, 4), BOUNDS, BOUNDS, 3, 3, reads=True, loosen=2),
-    Case("F.flashmask_attention", flashmask, Q, K, V, values([[[[2], [3], [3]]]], "int32"),
-         causal=True, loosen=2),
+         real(5, 2, 4), real(5, 2, 4), BOUNDS, BOUNDS, 3, 3, reads=True, loosen=2, differs=FAILS),
+    Case("F.flashmask_attention", flashmask, Q, K, V, values([[[[2], [3], [3]]]] * 2, "int32"),
+         causal=True, loosen=2, differs=FAILS),
     Case("F.sparse_attention", sparse, real(1, 1, 3, 4), real(1, 1, 3, 4), real(1, 1, 3, 4),
          values([[[0, 2, 3, 5]]], "int32"), values([[[0, 2, 1, 1, 2]]], "int32"), reads=True,
          loosen=2),

@@ -2,8 +2,10 @@
 
 import functools
 import itertools
+import json
 import zlib
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +16,15 @@ from op_database.inputs import BITS, COMPLEX, FLOATS, Data, Input, rounded
 DTYPE = "<dtype under test>"
 #: The usual reason why a `Refused` row differs.
 UNCHECKED = "Paddle does not check this, or fails on it by accident."
+
+#: Other usual reasons.
+NO_GRADIENT = "Paddle gives no gradient for an argument."
+WRONG_GRADIENT = "Paddle's gradient disagrees with finite differences."
+FAILS = "Paddle fails on a valid call, or runs it only on a GPU."
+OTHER_ERROR = "Paddle raises another type of exception."
+#: As a row's reference: what real Paddle gave in float32.
+RECORDED = "<recorded from Paddle>"
+RECORDS = Path(__file__).with_name("recorded.json")
 
 _EDGES = ("scalar", "empty", "nonfinite")
 _OPTIONS = {
@@ -149,6 +160,8 @@ class Call:
 
     def expected(self):
         """The reference's results, in the dtypes that the op must give."""
+        if self.case.reference is RECORDED:
+            return [Data(np.reshape(x, shape), dtype) for dtype, shape, x in _records()[str(self)]]
         args, kwargs = self.arguments([_widened(data) for data in self.data])
         with np.errstate(all="ignore"):
             results = [np.asarray(x) for x in leaves_of(self.case.reference(*args, **kwargs))]
@@ -183,10 +196,17 @@ class Call:
                 return f"{item.dtype}{list(item.array.shape)}"
             if isinstance(item, list | tuple):
                 return f"[{', '.join(map(text, item))}]"
+            if isinstance(item, dict):
+                return f"{{{', '.join(f'{key}={text(part)}' for key, part in item.items())}}}"
             return repr(item)
 
         parts = [*map(text, self.args), *(f"{k}={text(v)}" for k, v in self.kwargs.items())]
         return f"{self.case.name}({', '.join(parts)}) {self.edge}".rstrip()
+
+
+@functools.cache
+def _records():
+    return json.loads(RECORDS.read_text())
 
 
 def _widened(data):

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from op_database import ALL, DTYPE, NUMBERS, UNCHECKED, Case, Refused, each, real
+from op_database import ALL, DTYPE, NO_GRADIENT, NUMBERS, UNCHECKED, Case, Refused, each, real
 
 OFFSETS = each(0, 1, -2)
 
@@ -44,16 +44,17 @@ CASES = [
     Case("diag", diag, real(3), OFFSETS, 2),
     Refused("diag", ValueError, real(2, 2, 2)),
     Case("diagflat", np.diagflat, each(real(2, 2), real()), OFFSETS),
-    Case("diag_embed", diag_embed, each(real(3), real(2, 3)), OFFSETS, dtypes=NUMBERS),
-    Case("diag_embed", diag_embed, real(2, 3), OFFSETS, each(0, 2), 1),
+    Case("diag_embed", diag_embed, each(real(3), real(2, 3)), OFFSETS, dtypes=NUMBERS,
+         differs=NO_GRADIENT),
+    Case("diag_embed", diag_embed, real(2, 3), OFFSETS, each(0, 2), 1, differs=NO_GRADIENT),
     Refused("diag_embed", ValueError, real(3), 0, 1, -1, differs=UNCHECKED),
     Case("block_diag", lambda blocks: scipy.linalg.block_diag(*blocks),
          [real(2, 3), real(), real(2), real(2, 1)], dtypes=ALL),
     Refused("block_diag", ValueError, [real(2, 2, 2)]),
     Case("diagonal_scatter Tensor.fill_diagonal_tensor", with_diagonal, real(3, 4), real(3),
-         each(0, 1), dtypes=ALL),
+         each(0, 1), dtypes=ALL, differs=NO_GRADIENT),
     Case("diagonal_scatter Tensor.fill_diagonal_tensor", with_diagonal, real(3, 2, 3), real(2, 2),
-         each(1, -1), 2, 0),
+         each(1, -1), 2, 0, differs=NO_GRADIENT),
     Refused("diagonal_scatter", ValueError, real(3, 3), real(2),
             differs="Paddle raises AssertionError for a diagonal of the wrong length."),
     Case("Tensor.fill_diagonal_", fill_diagonal, each(real(5, 2), real(2, 3)), 1,

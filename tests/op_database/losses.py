@@ -5,7 +5,21 @@ import itertools
 import numpy as np
 from scipy import special, stats
 
-from op_database import UNCHECKED, WIDE, Case, Refused, each, index, positive, real, unit, values
+from op_database import (
+    FAILS,
+    NO_GRADIENT,
+    UNCHECKED,
+    WIDE,
+    WRONG_GRADIENT,
+    Case,
+    Refused,
+    each,
+    index,
+    positive,
+    real,
+    unit,
+    values,
+)
 
 X, Y = real(4, 3), real(4, 3, low=-1.8, high=1.7)
 P, Q = unit(4, 3), unit(4, 3, grad=False)
@@ -158,7 +172,7 @@ CASES = [
     Case("F.square_error_cost", lambda x, y: (x - y) ** 2, X, Y, edges=True),
     Case("F.mse_loss", reducing(lambda x, y: (x - y) ** 2), X, Y, reduction=REDUCTIONS),
     Case("F.l1_loss", reducing(lambda x, y: abs(x - y)), X, Y, reduction=REDUCTIONS),
-    Refused("F.mse_loss F.l1_loss F.kl_div F.soft_margin_loss", ValueError, X, Y, reduction="max"),
+    Refused("F.mse_loss F.l1_loss F.soft_margin_loss", ValueError, X, Y, reduction="max"),
     Case("F.smooth_l1_loss", reducing(lambda x, y, delta, is_huber:
          special.huber(delta, x - y) / (1 if is_huber else delta)), X, Y, delta=1.5,
          is_huber=each(True, False), reduction=REDUCTIONS),
@@ -180,7 +194,8 @@ CASES = [
          (np.exp(x) - y * x if log_input else x - y * np.log(x + 1e-8))), positive(4, 3),
          positive(4, 3, grad=False), each(True, False), each(False, True), reduction="none"),
     Case("F.gaussian_nll_loss", reducing(lambda x, y, v, full: -stats.norm.logpdf(y, x, v**0.5)),
-         X, Y, each(positive(4, 3), positive(4, 1)), True, reduction=REDUCTIONS),
+         X, Y, each(positive(4, 3), positive(4, 1)), True, reduction=REDUCTIONS,
+         differs=NO_GRADIENT),
     Case("F.cross_entropy", cross_entropy, X, each(LABELS, index(3, 4, 1)), each(None, WEIGHTS),
          each(-100, 2), reduction=REDUCTIONS),
     Case("F.cross_entropy", cross_entropy, real(2, 3, 4), index(3, 2, 4), axis=1,
@@ -196,12 +211,12 @@ CASES = [
     Refused("F.cross_entropy F.nll_loss", IndexError, X, each(whole([3] * 4), whole([-1] * 4))),
     Refused("F.cross_entropy F.nll_loss", ValueError, X, whole([0, 1])),
     Case("F.softmax_with_cross_entropy", lambda x, y, **_: (cross_entropy(x, y, reduction="none"),
-         special.softmax(x, 1)), X, index(3, 4, 1), return_softmax=True),
+         special.softmax(x, 1)), X, index(3, 4, 1), return_softmax=True, differs=WRONG_GRADIENT),
     Case("F.nll_loss", nll, real(2, 3, 4), index(3, 2, 4), each(None, WEIGHTS), each(-100, 1),
          reduction=REDUCTIONS),
     Case("F.margin_cross_entropy", arcface, real(4, 3, low=-0.9, high=0.9), LABELS, 1.0, 0.5, 0.1,
-         4.0),
-    Case("F.dice_loss", dice, P, index(3, 4, 1)),
+         4.0, differs=FAILS),
+    Case("F.dice_loss", dice, P, index(3, 4, 1), differs=FAILS),
     Case("F.npair_loss", npair, X, Y, LABELS),
     Case("F.hsigmoid_loss", hsigmoid, X, index(5, 4, 1), 5, real(4, 3), real(4, 1)),
     Case("F.adaptive_log_softmax_with_loss", adaptive, X, whole([0, 4, 2, 1]), real(3, 3),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_database import UNCHECKED, Case, Refused, each, positive, real
+from op_database import UNCHECKED, WRONG_GRADIENT, Case, Refused, each, positive, real
 from op_database.convolutions import in_any_layout
 
 X = real(2, 4, 3, 4)
@@ -72,7 +72,7 @@ CASES = [
     Case("F.instance_norm", lambda x: standard(x, 2), real(2, 3, 5)),
     Case("F.group_norm", group_norm, X, each(1, 2), 1e-3, real(4), real(4),
          data_format=each("NCHW", "NHWC")),
-    Case("F.group_norm", group_norm, real(3, 6), 2),
+    Case("F.group_norm", group_norm, real(3, 6), 2, differs=WRONG_GRADIENT),
     Refused("F.group_norm", ValueError, X, 3, differs=UNCHECKED),
     Case("F.rms_norm", rms_norm, real(2, 3, 5), [5], real(5), dtypes=("float32", "float64")),
     Case("F.local_response_norm", local_response_norm, X, each(2, 3), 0.5, 0.75, 2.0,

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from op_database import UNCHECKED, Case, Refused, each, real, unit, values
+from op_database import FAILS, UNCHECKED, Case, Refused, each, real, unit, values
 from op_database.convolutions import in_any_layout, under_tap
 
 MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap", "constant": "constant"}
@@ -86,7 +86,7 @@ CASES = [
     Case("F.zeropad2d", pad, real(2, 2, 3, 3), [1, 2, 0, 3]),
     Case("F.unfold", unfold, real(2, 2, 4, 5), *WINDOW),
     Refused("F.unfold", ValueError, real(1, 1, 2, 2), 3),
-    Case("F.fold", fold, real(2, 12, 6), [4, 5], *WINDOW, loosen=2),
+    Case("F.fold", fold, real(2, 12, 6), [4, 5], *WINDOW, loosen=2, differs=FAILS),
     Refused("F.fold", ValueError, real(1, 4, 5), [3, 3], 2),
     Case("F.pixel_shuffle", pixel_shuffle, real(2, 8, 3, 8), 2, data_format=FORMATS),
     Case("F.pixel_unshuffle", pixel_unshuffle, real(2, 2, 4, 6), 2, data_format=FORMATS),

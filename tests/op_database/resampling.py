@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.ndimage
 
-from op_database import WIDE, Case, Refused, each, real
+from op_database import OTHER_ERROR, WIDE, Case, Refused, each, real
 from op_database.convolutions import in_any_layout, per_axis
 from op_database.pooling import adaptive_avg_pool
 
@@ -71,7 +71,7 @@ CASES = [
     Case("F.interpolate", interpolate, real(2, 2, 5), [8], mode="linear", data_format="NCW"),
     Case("F.interpolate", interpolate, real(1, 2, 2, 3, 2), [3, 2, 5],
          mode=each("nearest", "trilinear")),
-    Refused("F.interpolate", ValueError, IMAGES, each(None, [0, 2], [2])),
+    Refused("F.interpolate", ValueError, IMAGES, each(None, [0, 2], [2]), differs=OTHER_ERROR),
     Refused("F.interpolate", ValueError, IMAGES, [2, 2], mode=each("linear", "sinc")),
     Case("F.affine_grid", affine_grid, real(2, 2, 3), [2, 1, 3, 4], each(False, True), loosen=2),
     Case("F.affine_grid", affine_grid, real(1, 3, 4), [1, 1, 2, 3, 2], True, loosen=2),

@@ -2,7 +2,19 @@
 
 import numpy as np
 
-from op_database import DTYPE, UNCHECKED, WIDE, Case, Refused, each, index, positive, real, unit
+from op_database import (
+    DTYPE,
+    FAILS,
+    UNCHECKED,
+    WIDE,
+    Case,
+    Refused,
+    each,
+    index,
+    positive,
+    real,
+    unit,
+)
 
 
 def like(x, *args):
@@ -31,7 +43,7 @@ CASES = [
     Refused("multinomial", ValueError, positive(3), each(0, 4), differs=UNCHECKED),
     Case("normal_ log_normal_ bernoulli_ cauchy_ Tensor.uniform_ Tensor.exponential_", like,
          real(3, 4, grad=False), random=True),
-    Case("geometric_", like, real(3, 4, grad=False), 0.3, random=True),
+    Case("geometric_", like, real(3, 4, grad=False), 0.3, random=True, differs=FAILS),
     Case("Tensor.random_", like, real(3, 4, grad=False), 2, 9, dtypes=(*WIDE, "int64"),
          random=True),
     Case("is_empty", lambda x: x.size == 0, real(2, 3), edges="scalar empty"),

@@ -4,7 +4,18 @@ import itertools
 
 import numpy as np
 
-from op_database import ORDERED, REALS, UNCHECKED, WIDE, Case, Refused, each, real, values
+from op_database import (
+    ORDERED,
+    REALS,
+    UNCHECKED,
+    WIDE,
+    WRONG_GRADIENT,
+    Case,
+    Refused,
+    each,
+    real,
+    values,
+)
 
 TIES = values([[2, 1, 1, 2, 3, 0], [5, 5, 4, 7, 4, 4]])
 STABLE = "Of equal elements the first always comes first. In Paddle any of them may."
@@ -82,7 +93,7 @@ CASES = [
     Case("topk", topk, values([1, np.nan, -np.inf, 3]), 3, -1, each(True, False), derivatives=0),
     Case("topk", topk, TIES, 4, -1, each(True, False), derivatives=0, differs=STABLE),
     Case("topk", topk, real(5), values(2, "int64"), reads=True),
-    Case("topk kthvalue", lambda x, k: (x, np.int64(0)), real(), 1),
+    Case("topk kthvalue", lambda x, k: (x, np.int64(0)), real(), 1, differs=WRONG_GRADIENT),
     Refused("topk kthvalue", ValueError, real(3), each(4, -1)),
     Case("kthvalue", kthvalue, real(3, 5), each(1, 3), each(0, -1), each(False, True), dtypes=WIDE),
     Case("kthvalue", kthvalue, TIES, 3, dtypes=REALS, derivatives=0, differs=STABLE),
@@ -100,7 +111,8 @@ CASES = [
          values([3, 1, 2]), values([2, 0]), side=each("left", "right"),
          sorter=values([1, 2, 0], "int64"), derivatives=0),
     Refused("searchsorted", ValueError, real(2, 3), each(real(3, 3), real(2))),
-    Refused("searchsorted", ValueError, real(3), real(3), right=True, side="left"),
+    Refused("searchsorted", ValueError, real(3), real(3), right=True, side="left",
+            differs=UNCHECKED),
     Case("bucketize", lambda x, bounds, *options: searchsorted(bounds, x, *options), TIES,
          values([1, 4, 6]), each(False, True), each(False, True), derivatives=0),
     Refused("bucketize", ValueError, real(2), real(2, 2)),

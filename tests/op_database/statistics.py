@@ -40,9 +40,12 @@ def renorm(x, p, axis, limit):
 
 
 CASES = [
-    Case("median", like_numpy(np.median), real(3, 4), each(None, 0, -1), each(False, True)),
-    Case("median", like_numpy(np.median), GAPS, 1, derivatives=0),
-    Case("median", np.median, each(real(), values([1, np.inf, np.inf])), derivatives=0),
+    Case("median", like_numpy(np.median), real(3, 4), each(None, 0, -1), each(False, True),
+         dtypes=WIDE),
+    Case("median", np.median, real(3, 4), dtypes=("float16", "bfloat16"), gives="float32"),
+    Case("median", like_numpy(np.median), GAPS, 1, derivatives=0, dtypes=WIDE),
+    Case("median", np.median, each(real(), values([1, np.inf, np.inf])), derivatives=0,
+         dtypes=WIDE),
     Case("median", np.median, real(3, 4), dtypes=("int32", "int64")),
     Case("median", lower_median, real(3, 4), each(0, 1), mode="min"),
     Refused("median", ValueError, real(3), mode="mean"),
@@ -51,7 +54,7 @@ CASES = [
     Case("nanmedian", np.nanmedian, real(3, 4), 1),
     Case("quantile", quantile(np.quantile), real(3, 5), each(0.3, [0, 0.6, 1]), each(None, 1),
          interpolation=METHODS),
-    Case("quantile", quantile(np.quantile), real(2, 3, 4), 0.4, (0, 2), True),
+    Case("quantile", quantile(np.quantile), real(2, 3, 4), 0.4, [0, 2], True),
     Case("quantile", quantile(np.quantile), GAPS, 0.5, 1, derivatives=0),
     Refused("quantile", ValueError, real(3), each(-0.1, [0.5, 2])),
     Case("nanquantile", quantile(np.nanquantile), GAPS, [0.2, 0.9], 1, derivatives=0),

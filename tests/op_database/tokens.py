@@ -22,7 +22,7 @@ def gather_tree(ids, parents):
 CASES = [
     Case("F.embedding", embedding, index(5, 2, 4), real(5, 3), each(None, 1, -1), edges="empty"),
     Refused("F.embedding", ValueError, each(values([5], "int64"), values([-1], "int64")),
-            real(5, 3)),
+            real(5, 3), differs=UNCHECKED),
     Case("F.one_hot", lambda ids, n: np.eye(n)[ids], index(4, 2, 3), 4, dtypes="int64"),
     Refused("F.one_hot", ValueError, values([4], "int64"), 4),
     Case("F.sequence_mask", lambda x, n: (np.arange(n) < x[..., None]).astype(np.int64),

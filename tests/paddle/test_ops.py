@@ -11,7 +11,7 @@ import pytest
 
 import paddle
 from oarlock.core.native import native
-from op_database import COMPLEX, FLOATS, Refused
+from op_database import COMPLEX, FLOATS, RECORDED, Refused
 from op_database.case import leaves_of, resolve
 from op_database.discovery import BROKEN, FAMILIES, NOT_OPS, ROWS
 from op_database.inputs import Data
@@ -34,8 +34,19 @@ SAMPLED = 3
 GRADIENT_SLACK = 4
 STEP, DIFFERENCE_TOLERANCE = 1e-6, 1e-6
 DOUBLES = ("float64", "complex128")
-NAMESPACES = ("", "linalg.", "fft.", "signal.", "F.")
-OP_MODULES = re.compile(r"paddle\.(tensor|linalg|fft|signal|nn\.functional)\b")
+NAMESPACES = (
+    "",
+    "linalg.",
+    "fft.",
+    "signal.",
+    "F.",
+    "vision.ops.",
+    "compat.",
+    "compat.nn.functional.",
+)
+OP_MODULES = re.compile(
+    r"paddle\.(tensor|linalg|fft|signal|nn\.functional|vision|compat(?!\.proxy))\b"
+)
 
 CASES = {name: case for name, case in ROWS.items() if not isinstance(case, Refused)}
 HAVE_ROWS = {resolve(case.name) for case in CASES.values()}
@@ -111,6 +122,14 @@ def test_every_op_has_a_row(prefix):
     assert not missing
 
 
+@pytest.mark.parametrize("prefix", ["nn.", "compat.nn.", "vision.ops."])
+def test_every_layer_has_a_row(prefix):
+    covered = {resolve(name) for name in (*(case.name for case in CASES.values()), *NOT_OPS)}
+    layers = inspect.getmembers(resolve(prefix[:-1]), inspect.isclass)
+    missing = [name for name, x in layers if issubclass(x, paddle.nn.Layer) and x not in covered]
+    assert not missing
+
+
 def _plain_forms(prefix, name):
     plain = resolve(prefix + name[:-1]) if name.endswith("_") else None
     return [plain] if plain else []
@@ -118,7 +137,7 @@ def _plain_forms(prefix, name):
 
 @rows()
 def test_values(case):
-    for call in case.calls():
+    for call in case.calls(["float32"] if case.reference is RECORDED else None):
         with naming(call):
             # NumPy warns of empty slices and the like, but an op must not.
             with warnings.catch_warnings(action="ignore"):

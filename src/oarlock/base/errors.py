@@ -19,6 +19,10 @@ class AssertedError(ArgumentError, AssertionError):
     """The same, for a mistake that Paddle finds with an `assert`."""
 
 
+class PreconditionError(ArgumentError, RuntimeError):
+    """The same, for a mistake that Paddle calls a failed precondition."""
+
+
 class PromotionError(OarlockError, TypeError):
     """Two dtypes have no common type."""
 

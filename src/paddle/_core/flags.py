@@ -13,6 +13,20 @@ _DEFAULTS: dict[str, bool | str] = {
     "FLAGS_prim_enable_dynamic": True,
     "FLAGS_allow_cinn_ops": "",
     "FLAGS_deny_cinn_ops": "",
+    "FLAGS_check_nan_inf": False,
+}
+#: These tune Paddle's allocators and libraries, and no result depends on them. They are only kept.
+_TUNING: dict[str, Any] = {
+    "FLAGS_allocator_strategy": "auto_growth",
+    "FLAGS_conv_workspace_size_limit": 512,
+    "FLAGS_cpu_deterministic": False,
+    "FLAGS_cudnn_batchnorm_spatial_persistent": False,
+    "FLAGS_cudnn_deterministic": False,
+    "FLAGS_cudnn_exhaustive_search": False,
+    "FLAGS_eager_delete_tensor_gb": 0.0,
+    "FLAGS_embedding_deterministic": 0,
+    "FLAGS_fraction_of_gpu_memory_to_use": 0.92,
+    "FLAGS_max_inplace_grad_add": 0,
 }
 _TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y", "on"), True) | dict.fromkeys(
     ("0", "false", "f", "no", "n", "off"), False
@@ -20,13 +34,15 @@ _TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y", "on"), True) | dict.fromke
 
 
 def _require_known(name: str) -> str:
-    if name not in _DEFAULTS:
+    if name not in _DEFAULTS and name not in _TUNING:
         raise ValueError(f"There is no flag {name!r}. The flags are {', '.join(_DEFAULTS)}.")
     return name
 
 
-def _parse(name: str, value: Any) -> bool | str:
-    if isinstance(_DEFAULTS[_require_known(name)], str):
+def _parse(name: str, value: Any) -> Any:
+    if _require_known(name) in _TUNING:
+        return value
+    if isinstance(_DEFAULTS[name], str):
         if not isinstance(value, str):
             raise ValueError(f"{name} must be op names separated by ';', but is {value!r}.")
         return value
@@ -37,22 +53,26 @@ def _parse(name: str, value: Any) -> bool | str:
 
 
 _values = {name: _parse(name, os.environ.get(name) or value) for name, value in _DEFAULTS.items()}
+_values |= _TUNING
 
 
 def set_flags(flags: Mapping[str, Any]) -> None:
-    """Set flags by name, as in `paddle.set_flags({"FLAGS_use_cinn": False})`."""
     if not isinstance(flags, Mapping):
         raise TypeError(f"set_flags takes a dict, but got {type(flags).__name__}.")
     _values.update({name: _parse(name, value) for name, value in flags.items()})
     compile_options.cache_clear()
 
 
-def get_flags(flags: str | Sequence[str]) -> dict[str, bool | str]:
+def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
     """The values of one flag or of several, by name."""
     if not isinstance(flags, str | list | tuple):
         raise TypeError(f"get_flags takes a name or a list of names, but got {flags!r}.")
     names = [flags] if isinstance(flags, str) else flags
     return {name: _values[_require_known(name)] for name in names}
+
+
+def is_set(flag: str) -> bool:
+    return bool(_values[flag])
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from oarlock.trace.contiguity import is_contiguous
 from paddle._core.promotion import to_inexact
 from paddle._ops.table import op
 
-real = op("real")(complex_parts.real_part)
+real = op("real")(lambda x: complex_parts.real_part(x) if x.dtype in dtypes.COMPLEX else copy(x))
 imag = op("imag")(complex_parts.imaginary_part)
 as_real = op("as_real")(complex_parts.as_pairs)
 

@@ -7,7 +7,7 @@ import numpy as np
 from oarlock.base import dims
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.dtypes import DType
-from oarlock.base.errors import ArgumentError
+from oarlock.base.errors import ArgumentError, BadIndexError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import write
@@ -27,7 +27,7 @@ from paddle._ops.table import Op, op
 
 def _require_matrices(x: Tensor) -> None:
     if x.ndim < 2:
-        raise ArgumentError(f"x needs at least two axes, but is {dims.show(x.shape)}.")
+        raise BadIndexError(f"x needs at least two axes, but is {dims.show(x.shape)}.")
 
 
 def _two_axes(first: Any, second: Any, rank: int) -> tuple[int, int]:

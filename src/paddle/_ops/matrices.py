@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.base import dims, dtypes
-from oarlock.base.errors import ArgumentError
+from oarlock.base.errors import ArgumentError, AssertedError
 from oarlock.core.tensor import Tensor, read
 from oarlock.primitives import (
     arithmetic,
@@ -44,7 +44,9 @@ def _matrix_op(name: str, tensors: int = 1, square: bool = False) -> Callable[[F
             require_dtype(x.dtype, dtypes.INEXACT)
             require_one_dtype(x, *others[: tensors - 1])
             if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
-                raise shapes_error(f"{'square ' * square}matrices are needed", x)
+                raise shapes_error(
+                    f"{'square ' * square}matrices are needed", x, kind=AssertedError
+                )
             found = function(*map(widened, (x, *others[: tensors - 1])), *others[tensors - 1 :])
 
             def rounded(result: Tensor) -> Tensor:
@@ -205,9 +207,11 @@ def _reflected(x: Tensor, scales: Tensor, y: Tensor, undo: bool) -> Tensor:
     `(I + diag(scales) * strict upper part of V^H V) T = diag(scales)`.
     """
     if scales.ndim == 0 or scales.shape[:-1] != x.shape[:-2]:
-        raise shapes_error("tau must have a vector for each matrix of x", x, scales)
+        raise shapes_error(
+            "tau must have a vector for each matrix of x", x, scales, kind=AssertedError
+        )
     if scales.shape[-1] > solvers.shorter_side(x):
-        raise shapes_error("tau must not be longer than a side of x", x, scales)
+        raise shapes_error("tau must not be longer than a side of x", x, scales, kind=AssertedError)
     vectors = linear.columns_of(x, 0, scales.shape[-1])
     vectors, y = _system(linear.with_diagonal(linear.lower_part(vectors), 1), y)
     back, scales = adjoint(vectors), as_column(conjugate(scales) if undo else scales)
@@ -219,7 +223,7 @@ def _reflected(x: Tensor, scales: Tensor, y: Tensor, undo: bool) -> Tensor:
 @_matrix_op("householder_product", tensors=2)
 def householder_product(x: Tensor, scales: Tensor) -> Tensor:
     if x.shape[-2] < x.shape[-1]:
-        raise shapes_error("x must not have more columns than rows", x)
+        raise shapes_error("x must not have more columns than rows", x, kind=AssertedError)
     return _reflected(x, scales, linear.identity(x.shape[-2], x.shape[-1], x.dtype), undo=False)
 
 

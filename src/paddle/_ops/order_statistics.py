@@ -70,7 +70,7 @@ def median(x: Tensor, axis: Any, keepdim: bool, mode: str, skips_nan: bool) -> l
     """The medians and, for the lower of two middle elements, their positions."""
     if mode not in ("avg", "min"):
         raise ArgumentError(f"mode must be 'avg' or 'min', but is {mode!r}.")
-    rows = _Rows(x, axis, keepdim, skips_nan)
+    rows = _Rows(widened(x) if mode == "avg" and not skips_nan else x, axis, keepdim, skips_nan)
     middle = cast(rows.count - 1, dtypes.float64) * 0.5
     if mode == "avg":
         return [reshape(rows.between(middle, 0.5), rows.result_shape)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import DType
-from oarlock.base.errors import ArgumentError, PromotionError
+from oarlock.base.errors import ArgumentError, PreconditionError, PromotionError
 from oarlock.composites import pointwise
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import arithmetic, complex_parts, logic, transcendental, trigonometric
@@ -148,16 +148,12 @@ bitwise_left_shift = _shift("bitwise_left_shift", logic.shift_left)
 bitwise_right_shift = _shift("bitwise_right_shift", logic.shift_right)
 
 
-class _UnlikeShapesError(ArgumentError, RuntimeError):
-    """Paddle raises RuntimeError here, and ValueError for the same fault elsewhere."""
-
-
 @op("isclose", tensors=2)
 def isclose(x: Tensor, y: Tensor, rtol: Any, atol: Any, equal_nan: bool) -> Tensor:
     if x.dtype != y.dtype:
         raise ArgumentError(f"the dtypes must match, but x is {x.dtype} and y is {y.dtype}.")
     if dims.product(x.shape) != dims.product(y.shape):
-        raise _UnlikeShapesError(f"the sizes must match, but x is {x.type} and y is {y.type}.")
+        raise PreconditionError(f"the sizes must match, but x is {x.type} and y is {y.type}.")
     return pointwise.is_close(
         *(stop_gradient(x), reshape(stop_gradient(y), x.shape)),
         rtol=float(to_number(rtol)),

@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim
-from oarlock.base.errors import ArgumentError, BadIndexError
+from oarlock.base.errors import ArgumentError, BadIndexError, PreconditionError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import linear, reduction, strided
@@ -21,10 +21,6 @@ from paddle._ops.table import Op, op
 
 #: What a size that depends on data is taken to be, when an order of products is chosen.
 _GUESSED_SIZE = 16
-
-
-class DotShapeError(ArgumentError, RuntimeError):
-    """`dot` alone raises RuntimeError for shapes that do not fit."""
 
 
 def shapes_error(needed: str, *tensors: Tensor, kind: type[Exception] = ArgumentError) -> Exception:
@@ -66,7 +62,7 @@ def mv(x: Tensor, vector: Tensor) -> Tensor:
 def dot(x: Tensor, y: Tensor) -> Tensor:
     if x.ndim not in (1, 2) or x.shape != y.shape:
         needed = "two vectors, or two matrices, of one shape are needed"
-        raise shapes_error(needed, x, y, kind=DotShapeError)
+        raise shapes_error(needed, x, y, kind=PreconditionError)
     require_one_dtype(x, y)
     total = reduction.total(widened(x) * widened(y), [x.ndim - 1])
     return reshape(cast(total, x.dtype), x.shape[:-1])

@@ -85,7 +85,9 @@ def randperm(count: Any, dtype: DType) -> Tensor:
 def bernoulli(x: Tensor, p: Any) -> Tensor:
     """Values of the type of `x`, whose own elements are the probabilities unless `p` is given."""
     chance = cast(lift(x if p is None else p, x.shape, dtypes.float64), dtypes.float64)
-    _require("bernoulli", (chance >= 0) & (chance <= 1), "each probability must be from 0 to 1")
+    if type(p) is not Tensor:
+        is_chance = (chance >= 0) & (chance <= 1)
+        _require("bernoulli", is_chance, "each probability must be from 0 to 1")
     return cast(_fractions(x.shape) < chance, x.dtype)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import DType
-from oarlock.base.errors import ArgumentError
+from oarlock.base.errors import ArgumentError, PreconditionError
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import indexing, sorting
 from oarlock.primitives.conversion import cast, stop_gradient
@@ -84,7 +84,7 @@ def searchsorted(ordered: Tensor, values: Tensor, right: bool, dtype: DType) -> 
     if ordered.ndim != 1 and (
         not 0 < ordered.ndim == values.ndim or ordered.shape[:-1] != values.shape[:-1]
     ):
-        raise ArgumentError(
+        raise PreconditionError(
             f"the sequence must be a vector, or match the values but for the last axis, but they "
             f"are {dims.show(ordered.shape)} and {dims.show(values.shape)}."
         )

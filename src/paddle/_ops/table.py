@@ -13,6 +13,7 @@ from oarlock.primitives.elementwise import Elementwise
 from paddle._core.blame import blamed
 from paddle._core.dtype import to_engine
 from paddle._core.handle import Handle, unwrap, wrap
+from paddle._ops.watching import show, watchers
 
 Op = Callable[..., Any]
 
@@ -51,6 +52,8 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
             except OarlockError as error:
                 blamed(error, name)
                 raise
+            if watchers and state.trace is None:
+                show(name, operands, result)
             if type(result) is Tensor:
                 return wrap(result)
             return None if result is None else [wrap(tensor) for tensor in result]
@@ -67,7 +70,7 @@ def with_shortcut(general: Op, primitive: Elementwise) -> Op:
     directly = primitive.directly
 
     def call(x: Any, y: Any) -> Any:
-        if state.amp is None:
+        if state.amp is None and not watchers:
             result = directly(
                 x._impl if isinstance(x, Handle) else x, y._impl if isinstance(y, Handle) else y
             )

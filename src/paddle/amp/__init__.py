@@ -1,5 +1,6 @@
 """Automatic mixed precision: training with 16-bit floats where they are accurate enough."""
 
+from paddle.amp import debugging as debugging
 from paddle.amp._decoration import decorate
 from paddle.amp.amp_lists import black_list, white_list
 from paddle.amp.auto_cast import (

@@ -51,6 +51,9 @@ class PyLayerContext:
         """Say whether `backward` gets zeros, or None, for a result that has no gradient."""
         self.materialize_grads = value
 
+    def set_grad_in_dtype_consistent(self, flag: bool) -> None:
+        """Accepted either way. Here a gradient always has the dtype of its tensor."""
+
 
 class PyLayer:
     """Define the static methods `forward(ctx, ...)` and `backward(ctx, *grads)`, and call `apply`.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from paddle._core import flags as _flags
 from paddle._core.dtype import get_default_dtype, set_default_dtype
-from paddle._core.flags import get_flags, set_flags
+from paddle._core.flags import get_flags
 from paddle._core.place import CPUPlace, PlaceLike, require_cpu
 from paddle._core.printing import set_printoptions
 from paddle._core.size import Size
+from paddle._ops.watching import follow_flags
 
 __all__ = [
     "CPUPlace",
@@ -25,6 +27,12 @@ __all__ = [
     "set_flags",
     "set_printoptions",
 ]
+
+
+def set_flags(flags: Mapping[str, Any]) -> None:
+    """Set flags by name, as in `paddle.set_flags({"FLAGS_use_cinn": False})`."""
+    _flags.set_flags(flags)
+    follow_flags()
 
 
 def in_dynamic_mode() -> bool:

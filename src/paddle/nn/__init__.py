@@ -1,5 +1,6 @@
 """Layers of neural networks."""
 
+from paddle._core.module_paths import also_under as _also_under
 from paddle.nn import (
     attention as attention,
     functional as functional,
@@ -9,6 +10,7 @@ from paddle.nn import (
 )
 from paddle.nn.clip import *
 from paddle.nn.decode import *
+from paddle.nn.layer import loss as loss
 from paddle.nn.layer.activation import *
 from paddle.nn.layer.common import *
 from paddle.nn.layer.container import *
@@ -24,3 +26,6 @@ from paddle.nn.layer.rnn import *
 from paddle.nn.layer.rnn_cells import *
 from paddle.nn.layer.transformer import *
 from paddle.nn.layer.vision import *
+from paddle.nn.utils import spectral_norm as spectral_norm
+
+_also_under("paddle.nn.layer", "activation common conv loss norm pooling rnn vision")

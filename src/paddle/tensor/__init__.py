@@ -1,5 +1,6 @@
 """The tensor functions, with Paddle's signatures and under its module paths."""
 
+from paddle._core.module_paths import also_under as _also_under
 from paddle.tensor.attribute import *
 from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
@@ -16,6 +17,7 @@ from paddle.tensor.logic import *
 from paddle.tensor.manipulation import *
 from paddle.tensor.math import *
 from paddle.tensor.norms import *
+from paddle.tensor.nucleus import top_p_sampling as top_p_sampling
 from paddle.tensor.ops import *
 from paddle.tensor.order_statistics import *
 from paddle.tensor.pointwise import *
@@ -30,3 +32,5 @@ from paddle.tensor.stat import *
 from paddle.tensor.tensor import *
 from paddle.tensor.trigonometry import *
 from paddle.tensor.views import *
+
+_also_under(__name__, "attribute creation linalg logic manipulation math ops random search stat")

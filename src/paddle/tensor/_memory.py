@@ -154,6 +154,13 @@ class Memory(Conversions):
                 new.node, new.index = old.node, old.index
         self._impl = new
 
+    def reconstruct_from_(self, other: Tensor) -> None:
+        """Take on the memory and the history of another tensor."""
+        self._impl = unwrap(other, "reconstruct_from_")
+
+    def _is_shared_buffer_with(self, other: Tensor) -> bool:
+        return self._impl.own_storage() is other._impl.own_storage()
+
     def fill_(self: Any, value: float) -> Tensor:
         """Set every element to `value`."""
         indexing.set_item(self, ..., value)

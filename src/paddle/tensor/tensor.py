@@ -224,6 +224,8 @@ class Tensor(Memory):
     def __int__(self) -> int:
         return int(self._only_element("a number"))
 
+    __long__ = __int__
+
     def __float__(self) -> float:
         return float(self._only_element("a number"))
 

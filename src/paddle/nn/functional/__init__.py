@@ -1,5 +1,6 @@
 """The ops of neural networks, as functions."""
 
+from paddle._core.module_paths import also_under as _also_under
 from paddle.nn.functional.activation import *
 from paddle.nn.functional.classification import *
 from paddle.nn.functional.common import *
@@ -20,3 +21,5 @@ from paddle.tensor.diagonals import diag_embed as diag_embed
 from paddle.tensor.in_place_elementwise import tanh_ as tanh_
 from paddle.tensor.norms import pdist as pdist
 from paddle.tensor.ops import sigmoid as sigmoid, tanh as tanh
+
+_also_under(__name__, "activation common conv extension input loss norm pooling vision")

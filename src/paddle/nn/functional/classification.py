@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -205,6 +206,7 @@ def adaptive_log_softmax_with_loss(
     fits = label.ndim < 2 and label.shape == input.shape[:-1]
     require_shapes(name, fits, "a label is needed for each row of the input", input, label)
     rows, labels = T.atleast_2d(input), label.reshape([-1]).astype("int64")
+    cutoffs = list(itertools.accumulate([cutoffs[0], *(last.shape[1] for _, last in tail_weights)]))
     if state.trace is None and ((labels < 0) | (labels >= cutoffs[-1])).any():
         raise ValueError(f"{name}: each label must be from 0 to {cutoffs[-1] - 1}, but one is not.")
     found, entries = T.zeros(labels.shape, rows.dtype), labels

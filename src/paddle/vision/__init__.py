@@ -1,0 +1,3 @@
+"""Computer vision."""
+
+from paddle.vision import ops as ops
