@@ -41,7 +41,7 @@ paddle.distribution.transform paddle.vision.ops""".split()  # noqa: SIM905
 UNRUNNABLE = re.compile(r"REQUIRES\((?!module)|vision\.datasets|MNIST|download")
 #: Parts of Paddle that Oarlock lacks as a whole. Examples that use them are counted apart.
 UNBUILT = re.compile(
-    r"(enable|disable)_static|static\.(?!InputSpec|nn\.(cond|while))|paddle\.(save|load|Model|base"
+    r"enable_static|static\.(?!InputSpec|nn\.(cond|while))|paddle\.(save|load|Model|base"
     r"|summary|flops|DataParallel|distributed|sparse|incubate|vision\.models)\b|jit\.(save|load)"
     r"|to_sparse|from paddle\.(base|vision\.models)"
 )
@@ -204,6 +204,7 @@ def main():
             counts["agree"] += 1
         elif UNBUILT.search(code):
             counts["need static graphs, saving or another part that is not built"] += 1
+            print(f"{name}:", *found.split(), "(not built)")
         else:
             counts["disagree"] += 1
             print(f"{name}:", *found.split(), *[f"\n{code}\n"] * options.show)

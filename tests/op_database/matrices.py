@@ -25,7 +25,6 @@ SHAPES = each(real(3, 3), real(2, 4, 2), real(2, 4))
 SINGULAR = values([[1, 2], [2, 4]])
 #: The second matrix of each is not finite, which must not spoil the first.
 SPOILED = each(*(values([[[2, 0], [0, 1]], [[1, bad], [bad, 1]]]) for bad in (np.nan, np.inf)))
-FAILS = "Paddle raises, or ends the process, on a matrix that is not finite."
 
 
 def adjoint(a):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import types
+from typing import Any
 
 from paddle._core.place import CPUPlace, Device, Place, PlaceLike, require_cpu
 
@@ -25,9 +26,9 @@ def set_device(device: PlaceLike) -> Place:
     return CPUPlace()
 
 
-def get_device() -> str:
-    """The name of the device that new tensors are made on."""
-    return "cpu"
+def get_device(input: Any = None) -> Any:
+    """The name of the device that new tensors are made on, or the number of a tensor's."""
+    return "cpu" if input is None else input.get_device()
 
 
 def get_default_device() -> Device:

@@ -15,4 +15,9 @@ from paddle.distribution.distribution import (
 from paddle.distribution.kl import kl_divergence as kl_divergence, register_kl as register_kl
 from paddle.distribution.transform import *
 
-_also_under(__name__, "categorical normal uniform")
+_also_under(
+    __name__,
+    """bernoulli beta binomial categorical cauchy chi2 continuous_bernoulli dirichlet exponential
+    exponential_family gamma geometric gumbel independent laplace lkj_cholesky lognormal multinomial
+    multivariate_normal normal poisson student_t transformed_distribution uniform""",
+)

@@ -97,7 +97,7 @@ class Accuracy(Metric):
         return self._shares(self.total, self.count[0])
 
     def _shares(self, totals: list[float], rows: int) -> Any:
-        shares = [float(total / rows) if rows else 0.0 for total in totals]
+        shares = [np.float64(total / rows) if rows else 0.0 for total in totals]
         return shares[0] if len(shares) == 1 else shares
 
     def name(self) -> list[str]:
@@ -191,8 +191,8 @@ class Auc(Metric):
         if not (hits[-1] and misses[-1]):
             return 0.0
         if self._curve == "ROC":
-            return float(np.trapezoid(hits, misses) / hits[-1] / misses[-1])
-        return float(np.diff(hits) @ (hits / np.maximum(hits + misses, 1))[1:] / hits[-1])
+            return np.trapezoid(hits, misses) / hits[-1] / misses[-1]
+        return np.diff(hits) @ (hits / np.maximum(hits + misses, 1))[1:] / hits[-1]
 
     def reset(self) -> None:
         self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1))

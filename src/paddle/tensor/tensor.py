@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import operator
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from oarlock.base.state import state
 from oarlock.core.tape import TapeNode
 from oarlock.core.tensor import read
 from oarlock.ir.graph import Value
+from paddle._core import names
 from paddle._core.dtype import DataType, DTypeLike, from_engine, to_engine
 from paddle._core.handle import Handle, unwrap, wrap
 from paddle._core.place import PlaceLike
@@ -265,6 +267,13 @@ class Tensor(Memory):
         arguments = self.numpy(), None, None, self.stop_gradient
         return creation.to_tensor, arguments, self.__dict__
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        """A copy with no history."""
+        other = memo[id(self)] = creation.to_tensor(self, stop_gradient=self.stop_gradient)
+        vars(other).update(copy.deepcopy(vars(self), memo))
+        other.name = self.name + names.generate("_deepcopy")
+        return other
+
     # Changing elements
 
     def __getitem__(self, key: Any) -> Tensor:
@@ -327,9 +336,17 @@ class Tensor(Memory):
         """`grad` as a NumPy array."""
         return None if (grad := self.grad) is None else grad.numpy()
 
-    def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+    def backward(
+        self,
+        grad_tensor: Tensor | None = None,
+        retain_graph: bool = False,
+        *,
+        dump_backward_graph_path: str | None = None,
+    ) -> None:
         """Add this tensor's gradient to the `grad` of each leaf that it depends on."""
-        backward([self], [grad_tensor], retain_graph)
+        backward(
+            [self], [grad_tensor], retain_graph, dump_backward_graph_path=dump_backward_graph_path
+        )
 
     def clear_gradient(self, set_to_zero: bool = True, /) -> None:
         """Fill `grad` with zeros, or make it None."""

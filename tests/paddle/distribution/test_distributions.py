@@ -75,7 +75,9 @@ def test_divergence(kind):
     reference, *both = SCALAR[kind]
     p, q = (reference(*parameters) for parameters in both)
     found = d.kl_divergence(*(kind(*map(double, parameters)) for parameters in both))
-    assert found.item() == pytest.approx(p.expect(lambda x: logs(p, x) - logs(q, x)), 1e-5)
+    ends = {"lb": p.ppf(1e-13), "ub": p.ppf(1 - 1e-13)} if kind is d.Laplace else {}
+    expected = p.expect(lambda x: logs(p, x) - logs(q, x), **ends)
+    assert found.item() == pytest.approx(expected, 1e-5)
 
 
 @pytest.mark.parametrize("kind", [d.Normal, d.Gamma, d.Beta, d.Exponential, d.LogNormal])
@@ -112,8 +114,8 @@ def test_distribution_of_vectors(name):
     ours, law = VECTOR[name][0](), VECTOR[name][1]
     drawn = ours.sample([N])
     expected = [(getattr(law, "logpdf", None) or law.logpmf)(x) for x in drawn[:5].numpy()]
-    assert ours.log_prob(drawn[:5]).numpy() == pytest.approx(expected)
-    assert ours.entropy().item() == pytest.approx(law.entropy())
+    assert ours.log_prob(drawn[:5]).numpy() == pytest.approx(np.array(expected))
+    assert ours.entropy().item() == pytest.approx(float(law.entropy()))
     assert -ours.log_prob(drawn).mean().item() == pytest.approx(law.entropy(), abs=0.04)
     assert ours.mean.numpy() == pytest.approx(drawn.mean(0).numpy(), abs=0.08)
     assert ours.variance.numpy() == pytest.approx(drawn.var(0).numpy(), 0.05)

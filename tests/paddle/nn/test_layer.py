@@ -141,7 +141,8 @@ def test_spectral_norm_brings_the_greatest_singular_value_to_one():
 def test_parameters_as_one_vector_and_clipping_their_gradients():
     parameters = nn.Linear(1, 2).parameters()
     nn.utils.vector_to_parameters(paddle.to_tensor([1.0, 2, 2, 4]), parameters)
-    (nn.utils.parameters_to_vector(parameters).square().sum() / 2).backward()
+    assert nn.utils.parameters_to_vector(parameters).tolist() == [1, 2, 2, 4]
+    sum(x.square().sum() / 2 for x in parameters).backward()
     assert nn.utils.clip_grad_norm_(parameters, 2.5).item() == 5
     nn.utils.clip_grad_value_(parameters, 1.5)
     assert parameters[1].grad.numpy() == pytest.approx([1, 1.5])
