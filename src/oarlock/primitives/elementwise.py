@@ -1,6 +1,7 @@
 """How elementwise primitives are declared and called."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from oarlock.base.state import state
 from oarlock.core.native import native
 from oarlock.core.primitive import QUIET, Kind, Primitive, PrimitiveNode, bind
 from oarlock.core.tape import Gradients, attach
-from oarlock.core.tensor import OPERATORS, Tensor
+from oarlock.core.tensor import OPERATORS, Tensor, current
 from oarlock.core.traced_float import TracedFloat
 from oarlock.ir.graph import TensorType
 from oarlock.loops import expressions
@@ -98,19 +99,42 @@ class Elementwise(Primitive):
             array = QUIET.copy().run(self._numpy_rule, a, b)
         except ValueError:
             return None
-        if type(array) is not np.ndarray or not array.flags.c_contiguous:
-            array = np.array(array, order="C")
-        out = Tensor(array)
+        out = Tensor(np.asarray(array, order="C"))
         if taped and state.grad_enabled and self.is_differentiable and array.dtype.kind == "f":
             x = x if type(x) is Tensor else Tensor(dtypes.scalar(x, like.dtype))
             y = y if type(y) is Tensor else Tensor(dtypes.scalar(y, like.dtype))
-            kind = PrimitiveNode if x.value.shape == y.value.shape else _BroadcastingNode
+            kind = _DirectNode if x.value.shape == y.value.shape else _BroadcastingNode
             attach(out, kind(self, (x, y), {}, out))
         return out
 
+    def directly_of_one(self, x: Tensor) -> Tensor | None:
+        """`directly`, for a primitive of one operand."""
+        if state.trace is not None:
+            return None
+        a = (x if x.storage is None else x.refresh()).value
+        if type(a) is not np.ndarray or a.size >= native.primitive_size:
+            return None
+        if a.dtype not in self._direct:
+            return None
+        out = Tensor(np.asarray(QUIET.copy().run(self._numpy_rule, a), order="C"))
+        taped = x.requires_grad and state.grad_enabled and self.is_differentiable
+        if taped and out.value.dtype.kind == "f":
+            attach(out, _DirectNode(self, (x,), {}, out))
+        return out
+
+    @cached_property
+    def rules_take_arrays(self) -> bool:
+        """Whether the gradient rules call nothing but operators, which arrays have too."""
+        return not any(
+            rule.__code__.co_names or rule.__code__.co_freevars or "like" in names
+            for rule, names in self.rules
+            if rule
+        )
+
     def __call__(self, *operands: Any, **params: Any) -> Tensor:
         first, last = operands[0], operands[-1]
-        if len(operands) == 2 and (result := self.directly(first, last)) is not None:
+        result = self.directly(first, last) if len(operands) == 2 else self.directly_of_one(first)
+        if result is not None:
             return result
         if first is last or (type(first) is type(last) is Tensor and _alike(first, last)):
             require_dtype(first.value.dtype, self.accepts)
@@ -144,7 +168,33 @@ class Elementwise(Primitive):
         return result if self._gives_bool else result.cast(dtype)
 
 
-class _BroadcastingNode(PrimitiveNode):
+class _DirectNode(PrimitiveNode):
+    """For small real operands. A pass that is neither taped nor traced works on bare arrays."""
+
+    __slots__ = ()
+
+    primitive: Elementwise
+
+    def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
+        if state.grad_enabled or state.trace is not None or not self.primitive.rules_take_arrays:
+            return super().backward(grads, needed)
+        (grad,) = grads
+        assert grad is not None
+        given = current(grad).value
+        results: list[Tensor | None] = []
+        for is_needed, (rule, names) in zip(needed, self.primitive.rules):  # noqa: B905
+            if not is_needed:
+                results.append(None)
+                continue
+            arrays = [
+                given if name == "grad" else self.restore(name).refresh().value for name in names
+            ]
+            found = QUIET.copy().run(rule, *arrays)
+            results.append(grad if found is given else Tensor(np.asarray(found, order="C")))
+        return results
+
+
+class _BroadcastingNode(_DirectNode):
     """For operands that NumPy has broadcast, with no step on the tape to sum their gradients."""
 
     __slots__ = ()

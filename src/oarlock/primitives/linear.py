@@ -6,9 +6,8 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import ArgumentError
-from oarlock.base.state import state
 from oarlock.core.primitive import Kind, Primitive
-from oarlock.core.tensor import Tensor, current
+from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
 from oarlock.loops.expressions import Expr
 from oarlock.loops.reader import Reader
@@ -55,21 +54,14 @@ def swap_last_axes(x: Tensor) -> Tensor:
     return transpose(x, (*range(rank - 2), rank - 1, rank - 2))
 
 
-def _transposed(x: Tensor) -> Tensor:
-    """For a gradient rule. Unless it is taped or traced, the view need not know its base."""
-    if state.grad_enabled or state.trace is not None:
-        return swap_last_axes(x)
-    return Tensor(current(x).value.mT)
-
-
 #: Of two stacks of matrices with the same batch shape.
 matmul: Primitive = Primitive(
     "matmul",
     infer=_matmul_type,
     numpy=_matmul_numpy,
     gradients={
-        "x": lambda grad, y: matmul(grad, _transposed(y)),
-        "y": lambda grad, x: matmul(_transposed(x), grad),
+        "x": lambda grad, y: matmul(grad, swap_last_axes(y)),
+        "y": lambda grad, x: matmul(swap_last_axes(x), grad),
     },
     kind=Kind.CONTRACTION,
     loop=_matmul_loop,

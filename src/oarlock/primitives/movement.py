@@ -178,7 +178,9 @@ def _is_from_data(size: Dim) -> bool:
 
 def broadcast(x: Tensor, shape: Shape) -> Tensor:
     """`x` repeated to `shape` by NumPy's rule. The result is not to be written."""
-    old = x.shape
+    old = x.value.shape
+    if state.guards is None and old == shape:
+        return x
     if len(old) > len(shape):
         raise _broadcast_error(old, shape)
     if len(old) < len(shape):
@@ -193,6 +195,8 @@ def broadcast(x: Tensor, shape: Shape) -> Tensor:
 
 def common_shape(*shapes: Shape) -> Shape:
     """The shape that `shapes` broadcast to. A size that data decides is taken not to be 1."""
+    if state.guards is None and shapes and shapes.count(shapes[0]) == len(shapes):
+        return tuple(shapes[0])
     common: list[Dim] = []
     for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
         chosen: Dim = 1

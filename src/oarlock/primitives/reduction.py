@@ -43,15 +43,15 @@ class Reduction(Primitive):
                 f"a reduced axis must not be empty, but x is {dims.show(x.shape)} "
                 f"and the axes are {list(axes)}."
             )
-        shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
-        return TensorType(shape, x.dtype)
+        shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+        return TensorType(tuple(shape), x.dtype)
 
     def _numpy(self, x: Array, *, axes: tuple[int, ...]) -> Any:
-        wide = x.astype(dtypes.computed_in(x.dtype), copy=False)
-        return np.asarray(self._numpy_rule(wide, axes)).astype(x.dtype)
+        wide = x.astype(np.float32) if x.dtype in dtypes.HALVES else x
+        return np.asarray(self._numpy_rule(wide, axes), x.dtype)
 
 
-def _sum_numpy(x: Array, axes: tuple[int, ...]) -> Array:
+def sum_of_array(x: Array, axes: tuple[int, ...]) -> Array:
     # NumPy sums pairwise only along contiguous trailing axes. Elsewhere float64 keeps it accurate.
     pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
     wide = np.float64 if x.dtype == dtypes.float32 and not pairwise else x.dtype
@@ -59,7 +59,7 @@ def _sum_numpy(x: Array, axes: tuple[int, ...]) -> Array:
 
 
 total = Reduction(
-    "sum", "add", dtypes.NUMBERS, _sum_numpy, lambda grad, like: broadcast(grad, like.shape)
+    "sum", "add", dtypes.NUMBERS, sum_of_array, lambda grad, like: broadcast(grad, like.shape)
 )
 
 

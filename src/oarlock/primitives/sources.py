@@ -8,6 +8,7 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape, Symbolic
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import ArgumentError
+from oarlock.base.state import state
 from oarlock.core.primitive import Kind, Primitive
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
@@ -27,7 +28,7 @@ def checked_type(shape: Shape, dtype: DType) -> TensorType:
     return TensorType(shape, dtype)
 
 
-def _repeated(*, shape: tuple[int, ...], value: Any, dtype: DType) -> Array:
+def _repeated(*, shape: Any, value: Any, dtype: DType) -> Array:
     element = dtypes.scalar(value, dtype)
     repeated: Array = np.ndarray(shape, dtype, element, 0, (0,) * len(shape))
     repeated.flags.writeable = False
@@ -59,6 +60,9 @@ iota_p = Primitive(
 
 
 def full(shape: Shape, value: Any, dtype: DType) -> Tensor:
+    if state.trace is None:
+        checked_type(shape, dtype)
+        return Tensor(_repeated(shape=shape, value=value, dtype=dtype))
     return full_p(shape=shape, value=value, dtype=dtype)
 
 

@@ -56,7 +56,9 @@ def to_axis(axis: Any, rank: int) -> int:
 
 def to_axes(axes: Any, rank: int) -> tuple[int, ...]:
     """The axes to reduce, in order. None and an empty list mean all."""
-    given = [] if axes is None else [to_axis(axis, rank) for axis in to_dims(axes)]
+    if axes is None:
+        return tuple(range(rank))
+    given = [to_axis(axis, rank) for axis in to_dims(axes)]
     if len(set(given)) < len(given):
         raise ArgumentError(f"an axis must not be named twice, but the axes are {given}.")
     return tuple(axis for axis in range(rank) if not given or axis in given)

@@ -24,14 +24,15 @@ from oarlock.primitives.movement import reshape
 from paddle._core.dtype import to_engine
 from paddle._core.promotion import promote, to_inexact
 from paddle._ops.arguments import to_tensors
-from paddle._ops.table import Op, op, with_shortcut
+from paddle._ops.table import Op, op, with_shortcut, with_shortcut_of_one
 
 Function = Callable[..., Tensor]
 
 
 def of_floats(name: str, function: Function) -> Op:
     """An op that takes integers as float32."""
-    return op(name)(lambda x: function(to_inexact(x)))
+    general = op(name)(lambda x: function(to_inexact(x)))
+    return with_shortcut_of_one(general, function) if isinstance(function, Elementwise) else general
 
 
 def _in_steps(function: Function) -> Function:

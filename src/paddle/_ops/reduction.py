@@ -11,7 +11,7 @@ from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, current
-from oarlock.primitives import arithmetic, linear, logic, reduction, sources
+from oarlock.primitives import arithmetic, linear, logic, reduction, shortcuts, sources
 from oarlock.primitives.conversion import cast, stop_gradient, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.movement import broadcast, common_shape, replaced, reshape
@@ -25,11 +25,16 @@ Axes = tuple[int, ...]
 
 def _reduction(name: str) -> Callable[[Callable[..., Tensor]], Op]:
     """Register `function(x, axes, ...)`, which keeps the axes, as `(x, axis, keepdim, ...)`."""
+    has_shortcut = name in ("sum", "mean")
 
     def register(function: Callable[..., Tensor]) -> Op:
         @op(name)
         def reduce(x: Tensor, axis: Any, keepdim: bool, *others: Any) -> Tensor:
             axes = to_axes(axis, x.ndim)
+            if has_shortcut and others[0] is None:
+                result = shortcuts.summed(x, axes, keepdim, is_mean=name == "mean")
+                if result is not None:
+                    return result
             result = function(x, axes, *others)
             kept = [size for number, size in enumerate(x.shape) if number not in axes]
             return result if keepdim else reshape(result, kept)
@@ -162,7 +167,7 @@ argmin = _position_of("argmin", reduction.least, worst=1)
 def matrix_product(x: Tensor, y: Tensor) -> Tensor:
     """NumPy's `matmul`: a vector is a matrix of one row or column, and batches broadcast."""
     if len(x.value.shape) == len(y.value.shape) == 2:
-        return linear.matmul(x, y)
+        return shortcuts.product(x, y) or linear.matmul(x, y)
     if x.ndim == 0 or y.ndim == 0:
         raise ArgumentError(
             f"both operands need an axis, but x is {dims.show(x.shape)} "

@@ -81,6 +81,18 @@ def with_shortcut(general: Op, primitive: Elementwise) -> Op:
     return call
 
 
+def with_shortcut_of_one(general: Op, primitive: Elementwise) -> Op:
+    """The same for an op of one operand."""
+    directly = primitive.directly_of_one
+
+    def call(x: Any) -> Any:
+        is_plain = state.amp is None and not watchers and isinstance(x, Handle)
+        result = directly(x._impl) if is_plain else None
+        return general(x) if result is None else wrap(result)
+
+    return call
+
+
 def _lowered(argument: Any) -> Any:
     if type(argument) in _PLAIN:
         return argument
