@@ -8,6 +8,7 @@ import paddle
 import paddle.nn.functional as F
 from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.segment import Segment
+from oarlock.core.primitive import Primitive
 
 SHAPE = (515, 259)
 
@@ -58,6 +59,53 @@ def test_a_composite_is_one_call_each_way(native_calls):
     np.testing.assert_allclose(y.numpy(), out, rtol=1e-5)
     expected = out * (seed - (seed * out).sum(-1, keepdims=True))
     np.testing.assert_allclose(grad.numpy(), expected, atol=1e-7)
+
+
+@pytest.fixture
+def large_numpy_ops(monkeypatch):
+    """The names of the primitives that NumPy has run over many elements."""
+    names, original = [], Primitive.compute
+
+    def compute(self, arrays, params):
+        if not self.is_view and any(array.size > 100_000 for array in arrays):
+            names.append(self.name)
+        return original(self, arrays, params)
+
+    monkeypatch.setattr(Primitive, "compute", compute)
+    return names
+
+
+LAYERS = {
+    "batch_norm": lambda: paddle.nn.BatchNorm2D(16),
+    "layer_norm": lambda: paddle.nn.LayerNorm(48),
+    "group_norm": lambda: paddle.nn.GroupNorm(4, 16),
+    "instance_norm": lambda: paddle.nn.InstanceNorm2D(16),
+    "log_softmax": paddle.nn.LogSoftmax,
+    "max_pool": lambda: paddle.nn.MaxPool2D(3, 2, 1),
+    "avg_pool": lambda: paddle.nn.AvgPool2D(3, 2, 1),
+    "adaptive_avg_pool": lambda: paddle.nn.AdaptiveAvgPool2D(7),
+}
+
+
+@pytest.mark.parametrize("layer", LAYERS.values(), ids=LAYERS)
+def test_norms_and_pooling_run_in_kernels_both_ways(layer, native_calls, large_numpy_ops):
+    x = paddle.to_tensor(draw(4, 16, 48, 48), stop_gradient=False)
+    y = layer()(x)
+    forward = len(native_calls)
+    paddle.grad(y, x, y.detach())
+    assert 0 < forward < len(native_calls)
+    assert not large_numpy_ops
+
+
+@pytest.mark.parametrize("name", ["SGD", "Momentum", "Adam", "AdamW", "RMSProp", "Lamb"])
+def test_an_update_is_one_call(name, native_calls, large_numpy_ops):
+    weight = paddle.create_parameter(SHAPE, "float32")
+    optimizer = getattr(paddle.optimizer, name)(learning_rate=0.1, parameters=[weight])
+    (weight * weight).sum().backward()
+    optimizer.step()
+    native_calls.clear(), large_numpy_ops.clear()
+    optimizer.step()
+    assert (len(native_calls), large_numpy_ops) == (1, [])
 
 
 def test_second_derivative():
