@@ -8,7 +8,7 @@ from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.conversion import cast
-from paddle.amp.amp_lists import NORMS, UNCAST
+from paddle.amp.amp_lists import CAST_OPERANDS, UNCAST
 
 #: float64 is a deliberate choice, and is left alone.
 _CASTABLE = dtypes.HALVES | {dtypes.float32}
@@ -27,7 +27,7 @@ class Casting:
     def __call__(self, name: str, operands: Sequence[Any]) -> Sequence[Any]:
         if name in UNCAST or name.endswith("_"):
             return operands
-        count = 1 if name in NORMS else len(operands)
+        count = CAST_OPERANDS.get(name, len(operands))
         if name in self.white:
             target = self.dtype
         elif name in self.black:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from paddle._ops.table import OPS
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -9,8 +11,7 @@ def _names(text: str) -> frozenset[str]:
 
 #: Heavy ops that add up in float32 whatever their operands.
 _WHITE = _names(
-    """conv1d conv2d einsum linear matmul max_pool1d_with_index max_pool2d_with_index
-    scaled_dot_product_attention"""
+    "conv1d conv2d einsum flash_attn linear matmul max_pool1d_with_index max_pool2d_with_index"
 )
 
 #: Ops whose gradients add many terms into one element.
@@ -26,8 +27,11 @@ _BLACK = _ALWAYS_BLACK | _names(
     tan tanh_shrink"""
 )
 
-#: Only their first operand is cast. The others are parameters and running statistics.
-NORMS = _names("batch_norm group_norm instance_norm layer_norm")
+#: How many operands are cast, if not all. The rest are parameters, running statistics and masks.
+CAST_OPERANDS = {
+    **dict.fromkeys(_names("batch_norm group_norm instance_norm layer_norm"), 1),
+    "flash_attn": 3,
+}
 
 #: Views, writes, and ops that are told their dtype. So is any op whose name ends in "_".
 UNCAST = _names(
@@ -49,10 +53,10 @@ _SYNONYMS = {
     "elementwise_mul": "multiply",
     "elementwise_pow": "pow",
     "elementwise_sub": "subtract",
-    "flash_attn": "scaled_dot_product_attention",
     "lookup_table": "embedding",
     "mul": "matmul",
     "pnorm": "p_norm",
+    "scaled_dot_product_attention": "flash_attn",
     "swish": "silu",
     "sync_batch_norm": "batch_norm",
 }
@@ -95,5 +99,7 @@ def lists_for(
 
 
 def _table_name(name: str) -> str:
+    if name in OPS:
+        return name
     name = name.removesuffix("_v2").removeprefix("reduce_")
     return _SYNONYMS.get(name, name)

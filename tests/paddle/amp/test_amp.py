@@ -8,7 +8,8 @@ import pytest
 import paddle
 import paddle.nn.functional as F
 from paddle import amp, nn
-from paddle.amp import debugging
+from paddle._ops.table import OPS
+from paddle.amp import amp_lists, debugging
 
 HALVES = pytest.mark.parametrize("half", ["float16", "bfloat16"])
 
@@ -33,6 +34,24 @@ def test_levels_and_lists(half):
     assert dtypes_in(dtype=half, custom_white_list=["elementwise_add"])[1] == half
     assert dtypes_in(dtype=half, custom_black_list=["matmul_v2"]) == [single] * 4
     assert dtypes_in(enable=False) == [single] * 4 and not paddle.is_autocast_enabled()
+
+
+def test_the_lists_name_ops_of_the_table():
+    listed = amp.white_list()["float16"]["O1"] | amp.black_list()["float16"]["O1"]
+    listed |= {*amp_lists.UNCAST, *amp_lists.CAST_OPERANDS, *amp_lists._SYNONYMS.values()}
+    assert listed <= OPS.keys()
+    assert amp_lists.lists_for("O1", OPS, ())[0] == OPS.keys()
+
+
+@HALVES
+def test_attention_runs_in_16_bits_and_its_mask_does_not(half):
+    x, hidden = paddle.ones([1, 2, 2, 4]), paddle.full([2, 2], -1e9)
+    with amp.auto_cast(dtype=half):
+        result = F.scaled_dot_product_attention(x, x, x, hidden)
+    assert name_of(result) == half and (result == 1).all()
+    for name in ("flash_attn", "scaled_dot_product_attention"):
+        with amp.auto_cast(dtype=half, custom_black_list=[name]):
+            assert name_of(F.scaled_dot_product_attention(*[result] * 3)) == "float32"
 
 
 @pytest.mark.parametrize("full_graph", [True, False])
