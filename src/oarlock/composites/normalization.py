@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oarlock.base import dims
-from oarlock.composites.composite import Composite
+from oarlock.composites.composite import Composite, rounded_once
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.arithmetic import sqrt
 from oarlock.primitives.conversion import cast, widened
@@ -61,12 +61,12 @@ def _standardize_gradient(
     return cast(x_grad, x.dtype), scale_grad, bias_grad
 
 
-@Composite
-def standardize_by(x: Tensor, *given: Tensor, epsilon: float) -> Tensor:
-    """`given` are a scale, a bias, and the mean and variance to use."""
-    wide = widened(x)
-    scale, bias, centre, variance = (cast(one, wide.dtype) for one in given)
-    return cast((wide - centre) * (scale / sqrt(variance + epsilon)) + bias, x.dtype)
+@rounded_once
+def standardize_by(
+    x: Tensor, scale: Tensor, bias: Tensor, centre: Tensor, variance: Tensor, *, epsilon: float
+) -> Tensor:
+    """With a given mean and variance."""
+    return (x - centre) * (scale / sqrt(variance + epsilon)) + bias
 
 
 @Composite

@@ -3,7 +3,7 @@
 import math
 
 from oarlock.base import dtypes
-from oarlock.composites.composite import Composite
+from oarlock.composites.composite import Composite, rounded_once
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.arithmetic import absolute, maximum, minimum, trunc
 from oarlock.primitives.complex_parts import magnitude
@@ -32,23 +32,22 @@ def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
     return cast(select(is_early, start, end) + step, x.dtype)
 
 
-@Composite
-def logit(x: Tensor, *, margin: float) -> Tensor:
-    p = widened(x)
+@rounded_once
+def logit(p: Tensor, *, margin: float) -> Tensor:
     if margin:
         p = select(p < margin, margin, select(p > 1 - margin, 1 - margin, p))
-    return cast(log(p / (1 - p)), x.dtype)
+    return log(p / (1 - p))
 
 
-@Composite
+@rounded_once
 def sinc(x: Tensor) -> Tensor:
     """Near zero a series stands in for the quotient, whose derivatives would cancel."""
-    angle = widened(x) * math.pi
+    angle = x * math.pi
     is_small = size_of(angle) < _SMALL_ANGLE
     small, large = select(is_small, angle, 0), select(is_small, 1, angle)
     square = small * small
     series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42))
-    return cast(select(is_small, series, sin(large) / large), x.dtype)
+    return select(is_small, series, sin(large) / large)
 
 
 @Composite

@@ -2,16 +2,12 @@
 
 import math
 
-from oarlock.base import dtypes
 from oarlock.composites.composite import Composite
+from oarlock.composites.pointwise import size_of
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import arithmetic, complex_parts, reduction, transcendental
 from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.logic import equal, not_equal, select
-
-
-def absolute(x: Tensor) -> Tensor:
-    return complex_parts.magnitude(x) if x.dtype in dtypes.COMPLEX else arithmetic.absolute(x)
 
 
 def power_of_size(x: Tensor, exponent: float) -> Tensor:
@@ -28,7 +24,7 @@ def _norm(x: Tensor, axes: tuple[int, ...], p: float) -> Tensor:
     if p == 2:
         squares = cast(x * complex_parts.conjugate(x), complex_parts.real_dtype(x.dtype))
         return power_of_size(reduction.total(squares, axes), 0.5)
-    sizes = absolute(x)
+    sizes = size_of(x)
     if p == 0 or reduction.count_along(x, axes) == 0:
         # The sign counts as the comparison would, but has a gradient, of zero.
         return reduction.total(select(not_equal(x, x), 1, arithmetic.sign(sizes)), axes)

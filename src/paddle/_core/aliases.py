@@ -49,3 +49,4 @@ def only_in_compat(*keywords: str) -> Callable[[Function], Function]:
 input_alias = aliased(input="x")
 input_and_other = aliased(input="x", other="y")
 input_and_dim = aliased(input="x", dim="axis")
+target_alias = aliased(target="label")

@@ -2,34 +2,29 @@
 
 from typing import Any
 
-from oarlock.base import dims, dtypes
+from oarlock.base import dims
 from oarlock.base.errors import ArgumentError, AssertedError
 from oarlock.composites import activations, random, rectifiers
 from oarlock.composites.composite import Composite
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.arithmetic import maximum
 from oarlock.primitives.conversion import cast, stop_gradient, widened
-from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.indexing import coordinates
 from oarlock.primitives.logic import equal, select
 from oarlock.primitives.movement import flattened, narrow, replaced, reshape
 from oarlock.primitives.reduction import greatest, least
 from oarlock.primitives.transcendental import log
 from paddle._ops.arguments import to_axis, to_number
+from paddle._ops.neural import floats
 from paddle._ops.sampling import generator
 from paddle._ops.table import Op, op
-
-
-def _floats(x: Tensor) -> Tensor:
-    require_dtype(x.dtype, dtypes.FLOATS)
-    return x
 
 
 def _activation(name: str, composite: Composite, *attributes: str) -> Op:
     @op(name)
     def apply(x: Tensor, *values: Any) -> Tensor:
         numbers = (float(to_number(value)) for value in values)
-        return composite(_floats(x), **dict(zip(attributes, numbers, strict=True)))
+        return composite(floats(x), **dict(zip(attributes, numbers, strict=True)))
 
     return apply
 
@@ -63,7 +58,7 @@ def prelu(x: Tensor, slopes: Tensor, channels_last: bool) -> Tensor:
             f"{dims.show(slopes.shape)} and x is {dims.show(x.shape)}."
         )
     shape = () if count == 1 else replaced((1,) * x.ndim, axis, count)
-    return rectifiers.prelu(_floats(x), reshape(slopes, shape))
+    return rectifiers.prelu(floats(x), reshape(slopes, shape))
 
 
 @op("rrelu")
@@ -73,13 +68,13 @@ def rrelu(x: Tensor, lower: float, upper: float, training: bool) -> Tensor:
             f"0 <= lower <= upper <= 1 must hold, but they are {lower} and {upper}."
         )
     if not training:
-        return rectifiers.leaky_relu(_floats(x), slope=(lower + upper) / 2)
-    draws = random.uniform(generator.next_key(), shape=x.shape, dtype=widened(_floats(x)).dtype)
+        return rectifiers.leaky_relu(floats(x), slope=(lower + upper) / 2)
+    draws = random.uniform(generator.next_key(), shape=x.shape, dtype=widened(floats(x)).dtype)
     return rectifiers.prelu(x, draws * (upper - lower) + lower)
 
 
 def _halves(x: Tensor, axis: Any) -> tuple[Tensor, Tensor]:
-    along = to_axis(axis, _floats(x).ndim)
+    along = to_axis(axis, floats(x).ndim)
     if x.ndim == 0 or x.shape[along] % 2 != 0:
         raise ArgumentError(f"axis {axis} must have an even size, but x is {dims.show(x.shape)}.")
     half = x.shape[along] // 2
@@ -91,12 +86,12 @@ glu = op("glu")(lambda x, axis: rectifiers.gated(*_halves(x, axis)))
 
 @op("swiglu")
 def swiglu(x: Tensor, y: Tensor | None) -> Tensor:
-    return rectifiers.swiglu(*(_halves(x, -1) if y is None else (_floats(x), y)))
+    return rectifiers.swiglu(*(_halves(x, -1) if y is None else (floats(x), y)))
 
 
 @op("maxout")
 def maxout(x: Tensor, groups: int, axis: Any) -> Tensor:
-    along = to_axis(axis, _floats(x).ndim)
+    along = to_axis(axis, floats(x).ndim)
     if x.ndim == 0 or groups < 1 or x.shape[along] % groups != 0:
         raise ArgumentError(f"{groups} must divide axis {axis} of x, {dims.show(x.shape)}.")
     count = x.shape[along] // groups
@@ -108,7 +103,7 @@ def maxout(x: Tensor, groups: int, axis: Any) -> Tensor:
 def gumbel_softmax(x: Tensor, temperature: float, hard: bool, axis: Any) -> Tensor:
     if not temperature > 0:
         raise ArgumentError(f"the temperature must be positive, but is {temperature}.")
-    along, wide = to_axis(axis, x.ndim), widened(_floats(x if x.ndim else flattened(x)))
+    along, wide = to_axis(axis, x.ndim), widened(floats(x if x.ndim else flattened(x)))
     draws = random.uniform(generator.next_key(), shape=wide.shape, dtype=wide.dtype)
     noisy = wide - log(-log(maximum(draws, 2.0**-100)))
     shares = activations.softmax(noisy / temperature, axis=along)

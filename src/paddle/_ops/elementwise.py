@@ -35,7 +35,7 @@ def of_floats(name: str, function: Function) -> Op:
     return with_shortcut_of_one(general, function) if isinstance(function, Elementwise) else general
 
 
-def _in_steps(function: Function) -> Function:
+def in_steps(function: Function) -> Function:
     """A function of several primitives, which rounds a 16-bit float only once."""
     return lambda x: cast_if_needed(function(widened(x)), x.dtype)
 
@@ -67,11 +67,11 @@ def _root(x: Tensor) -> Tensor:
 _SIMPLE_POWERS: dict[float, Function] = {
     1: copy,
     2: lambda x: x * x,
-    3: _in_steps(lambda x: x * x * x),
+    3: in_steps(lambda x: x * x * x),
     0.5: _root,
-    -0.5: _in_steps(lambda x: 1 / _root(x)),
+    -0.5: in_steps(lambda x: 1 / _root(x)),
     -1: lambda x: 1 / x,
-    -2: _in_steps(lambda x: 1 / (x * x)),
+    -2: in_steps(lambda x: 1 / (x * x)),
 }
 
 
@@ -101,7 +101,7 @@ acosh = of_floats("acosh", trigonometric.acosh)
 atanh = of_floats("atanh", trigonometric.atanh)
 erf = of_floats("erf", transcendental.erf)
 sqrt = of_floats("sqrt", arithmetic.sqrt)
-rsqrt = of_floats("rsqrt", _in_steps(lambda x: 1 / arithmetic.sqrt(x)))
+rsqrt = of_floats("rsqrt", in_steps(lambda x: 1 / arithmetic.sqrt(x)))
 reciprocal = of_floats("reciprocal", lambda x: 1 / x)
 
 floor = _rounding("floor", arithmetic.floor)

@@ -6,7 +6,7 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError, AssertedError
-from oarlock.composites.vector_norms import absolute
+from oarlock.composites.pointwise import size_of
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import fourier, windows
 from oarlock.primitives.complex_parts import complex_dtype, conjugate, real_dtype
@@ -247,5 +247,5 @@ def istft(
         kept = dims.minimum(_to_positive("length", length), signal.shape[-1] - start)
     cover = narrow(cover, 0, start, kept)
     message = "the windows must overlap to cover every point (NOLA), but they leave a gap."
-    cover = checked(cover, bit_not(absolute(cover) < _LEAST_COVER), message=message)
+    cover = checked(cover, bit_not(size_of(cover) < _LEAST_COVER), message=message)
     return narrow(signal, axis, start, kept) / cover

@@ -15,7 +15,8 @@ from paddle._ops.sampling import generator
 from paddle._ops.table import Op, op
 
 
-def _floats(x: Tensor) -> Tensor:
+def floats(x: Tensor) -> Tensor:
+    """`x`, which must hold real floats."""
     require_dtype(x.dtype, dtypes.FLOATS)
     return x
 
@@ -23,7 +24,7 @@ def _floats(x: Tensor) -> Tensor:
 def _along_axis(name: str, composite: Any) -> Op:
     @op(name)
     def apply(x: Tensor, axis: Any) -> Tensor:
-        along = to_axis(axis, _floats(x).ndim)
+        along = to_axis(axis, floats(x).ndim)
         if x.ndim == 0:
             return reshape(composite(reshape(x, (1,)), axis=0), ())
         return composite(x, axis=along)
@@ -34,8 +35,8 @@ def _along_axis(name: str, composite: Any) -> Op:
 softmax = _along_axis("softmax", activations.softmax)
 log_softmax = _along_axis("log_softmax", activations.log_softmax)
 relu = op("relu")(activations.relu)
-silu = op("silu")(lambda x: activations.silu(_floats(x)))
-gelu = op("gelu")(lambda x, approximate: activations.gelu(_floats(x), approximate=approximate))
+silu = op("silu")(lambda x: activations.silu(floats(x)))
+gelu = op("gelu")(lambda x, approximate: activations.gelu(floats(x), approximate=approximate))
 
 
 @op("linear", tensors=2)
@@ -54,7 +55,7 @@ def _rate(p: Any) -> float:
 
 
 def _mask_shape(x: Tensor, axis: Any) -> dims.Shape:
-    axes = to_axes(axis, _floats(x).ndim)
+    axes = to_axes(axis, floats(x).ndim)
     return tuple(size if number in axes else 1 for number, size in enumerate(x.shape))
 
 
@@ -90,7 +91,7 @@ def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None) -> Ten
         raise ArgumentError(f"the shapes must be [n, i], [n, j] and [out, i, j], but are {found}.")
     (count, _), (outputs, first, second) = x1.shape, weight.shape
     table = reshape(transpose(widened(weight), (1, 0, 2)), (first, outputs * second))
-    partial = reshape(matrix_product(widened(_floats(x1)), table), (count, outputs, second))
+    partial = reshape(matrix_product(widened(floats(x1)), table), (count, outputs, second))
     product = matrix_product(partial, reshape(widened(x2), (count, second, 1)))
     result = reshape(product, (count, outputs))
     return cast(result if bias is None else result + widened(bias), x1.dtype)

@@ -67,7 +67,8 @@ def layer_norm(x: Tensor, scale: Any, bias: Any, shape: Any, epsilon: float) -> 
 def rms_norm(x: Tensor, scale: Any, shape: Any, epsilon: float) -> list[Tensor]:
     """The result, and the reciprocal of each row's root mean square."""
     axes, shape = _trailing(x, shape)
-    scale = _affine(x, scale, None, shape)[0]
+    require_dtype(x.dtype, dtypes.FLOATS)
+    scale = _fitted(x, "weight", scale, 1, shape)
     out, inverse = normalization.rms_norm(x, scale, axes=axes, epsilon=float(epsilon))
     return [out, reshape(inverse, x.shape[: axes[0]])]
 

@@ -20,7 +20,7 @@ from oarlock.primitives.reduction import total
 from oarlock.primitives.sources import full
 from paddle._core.promotion import promote, to_inexact
 from paddle._ops.arguments import to_number
-from paddle._ops.elementwise import Function, of_floats
+from paddle._ops.elementwise import Function, in_steps, of_floats
 from paddle._ops.table import Op, op
 
 
@@ -38,10 +38,6 @@ def _is_whole(x: Tensor) -> bool:
     return x.dtype in dtypes.BITS
 
 
-def _scaled(x: Tensor, factor: float) -> Tensor:
-    return cast(widened(x) * factor, x.dtype)
-
-
 atan2 = _of_two_floats("atan2", trigonometric.atan2, for_integers=dtypes.float64)
 hypot = _of_two_floats("hypot", trigonometric.hypot)
 logaddexp = _of_two_floats("logaddexp", transcendental.logaddexp)
@@ -52,8 +48,8 @@ fmax = _of_two("fmax", lambda x, y: select((x >= y) | not_equal(y, y), x, y))
 fmin = _of_two("fmin", lambda x, y: select((x <= y) | not_equal(y, y), x, y))
 heaviside = _of_two("heaviside", lambda x, y: select(equal(x, 0), y, cast(x > 0, x.dtype)))
 
-deg2rad = of_floats("deg2rad", lambda x: _scaled(x, math.pi / 180))
-rad2deg = of_floats("rad2deg", lambda x: _scaled(x, 180 / math.pi))
+deg2rad = of_floats("deg2rad", in_steps(lambda x: x * (math.pi / 180)))
+rad2deg = of_floats("rad2deg", in_steps(lambda x: x * (180 / math.pi)))
 isposinf = of_floats("isposinf", lambda x: x >= math.inf)
 isneginf = of_floats("isneginf", lambda x: x <= -math.inf)
 signbit = of_floats("signbit", lambda x: arithmetic.copysign(1, stop_gradient(x)) < 0)

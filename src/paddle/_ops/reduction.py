@@ -1,5 +1,6 @@
 """Reductions, and the matrix product."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -23,16 +24,20 @@ from paddle._ops.table import Op, op
 Axes = tuple[int, ...]
 
 
-def _reduction(name: str) -> Callable[[Callable[..., Tensor]], Op]:
-    """Register `function(x, axes, ...)`, which keeps the axes, as `(x, axis, keepdim, ...)`."""
-    has_shortcut = name in ("sum", "mean")
+def _reduction(
+    name: str, shortcut: Callable[[Tensor, Axes, bool], Tensor | None] | None = None
+) -> Callable[[Callable[..., Tensor]], Op]:
+    """Register `function(x, axes, ...)`, which keeps the axes, as `(x, axis, keepdim, ...)`.
+
+    A `shortcut` is tried first, unless a dtype is asked for.
+    """
 
     def register(function: Callable[..., Tensor]) -> Op:
         @op(name)
         def reduce(x: Tensor, axis: Any, keepdim: bool, *others: Any) -> Tensor:
             axes = to_axes(axis, x.ndim)
-            if has_shortcut and others[0] is None:
-                result = shortcuts.summed(x, axes, keepdim, is_mean=name == "mean")
+            if shortcut and others[0] is None:
+                result = shortcut(x, axes, keepdim)
                 if result is not None:
                     return result
             result = function(x, axes, *others)
@@ -48,14 +53,14 @@ def _summed_in(dtype: DType) -> DType:
     return dtypes.int64 if dtype in (dtypes.bool_, dtypes.int32) else dtype
 
 
-@_reduction("sum")
+@_reduction("sum", functools.partial(shortcuts.summed, is_mean=False))
 def total(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
     if dtype == dtypes.bool_:
         return reduction.greatest(cast(x, dtype), axes)
     return reduction.total(cast(x, dtype or _summed_in(x.dtype)), axes)
 
 
-@_reduction("mean")
+@_reduction("mean", functools.partial(shortcuts.summed, is_mean=True))
 def mean(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
     x = cast(x, dtype or x.dtype)
     wide = cast(x, dtypes.float64) if x.dtype in dtypes.BITS else widened(x)

@@ -15,6 +15,7 @@ from paddle._core.dtype import to_engine
 from paddle.autograd.backward_mode import grad
 from paddle.autograd.grad_mode import enable_grad, no_grad
 from paddle.distribution import kl
+from paddle.distribution.transform import summed
 from paddle.framework.limits import finfo
 from paddle.tensor.tensor import Tensor
 
@@ -138,10 +139,7 @@ class ExponentialFamily(Distribution):
             height = self._log_normalizer(*own)
             slopes = grad(height, own, create_graph=is_taped)
         for slope, start, end in zip(slopes, own, point, strict=True):
-            rise = slope * (end - start)
-            height = height + (
-                rise.flatten(-len(self.event_shape)).sum(-1) if self.event_shape else rise
-            )
+            height = height + summed(slope * (end - start), len(self.event_shape))
         return height
 
     def entropy(self) -> Tensor:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from paddle._core import flags as _flags
+from paddle._core.batches import batched
 from paddle._core.dtype import get_default_dtype, set_default_dtype
 from paddle._core.flags import get_flags
 from paddle._core.place import CPUPlace, PlaceLike, require_cpu
@@ -57,9 +57,6 @@ def batch(
         raise ValueError(f"batch: batch_size must be positive, but is {batch_size}.")
 
     def batches() -> Iterator[list[Any]]:
-        items = iter(reader())
-        while group := list(itertools.islice(items, int(batch_size))):
-            if len(group) == batch_size or not drop_last:
-                yield group
+        yield from batched(reader(), int(batch_size), drop_last)
 
     return batches

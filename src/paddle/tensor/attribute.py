@@ -71,13 +71,14 @@ def tolist(x: Tensor) -> Any:
 
 def broadcast_shapes(*shapes: Sequence[int]) -> list[Any]:
     """The shape that some shapes broadcast to. -1 stands for a size that is not known."""
-    known = [tuple(1 if dims.same(size, -1) else size for size in to_dims(one)) for one in shapes]
+    given = list(map(to_dims, shapes))
+    known = [tuple(1 if dims.same(size, -1) else size for size in one) for one in given]
     try:
         result = list(common_shape(*known))
     except ArgumentError as error:
         raise blamed(error) from None
-    for shape in shapes:
-        for axis, size in enumerate(to_dims(shape), -len(to_dims(shape))):
+    for shape in given:
+        for axis, size in enumerate(shape, -len(shape)):
             if dims.same(size, -1) and dims.same(result[axis], 1):
                 result[axis] = -1
     return result

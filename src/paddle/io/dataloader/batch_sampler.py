@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.base.errors import AssertedError
+from paddle._core.batches import batched
 from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampler
-
-
-def batched(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while batch := list(itertools.islice(remaining, size)):
-        if len(batch) == size or not drop_last:
-            yield batch
 
 
 def checked_batch_size(name: str, size: Any) -> int:

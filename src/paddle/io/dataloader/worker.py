@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paddle._core.batches import batched
 from paddle.framework.random import seed
-from paddle.io.dataloader.batch_sampler import batched
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock.base.state import state
 from paddle import tensor as T
-from paddle._core.aliases import aliased
+from paddle._core.aliases import target_alias
 from paddle._core.handle import require_tensors
 from paddle._ops import losses
 from paddle.nn.functional._reducing import reduced, require_shapes
@@ -44,7 +44,7 @@ def _like(result: Tensor, x: Tensor) -> Tensor:
     return result if state.amp is not None else result.astype(x.dtype)
 
 
-@aliased(target="label")
+@target_alias
 def cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -92,7 +92,7 @@ def softmax_with_cross_entropy(
     return (found, softmax(logits, axis)) if return_softmax else found
 
 
-@aliased(target="label")
+@target_alias
 def nll_loss(
     input: Tensor,
     label: Tensor,

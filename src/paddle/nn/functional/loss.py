@@ -6,7 +6,7 @@ import math
 
 from oarlock.base.state import state
 from paddle import tensor as T
-from paddle._core.aliases import aliased
+from paddle._core.aliases import aliased, target_alias
 from paddle._ops import losses
 from paddle.nn.functional._reducing import reduced, require_shapes, weighted
 from paddle.tensor._derived import rounded_once
@@ -26,15 +26,13 @@ __all__ = [
     "square_error_cost",
 ]
 
-_target = aliased(target="label")
-
 
 def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
     """`(input - label) ** 2`."""
     return losses.squared_error(input, label)
 
 
-@_target
+@target_alias
 def mse_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -42,7 +40,7 @@ def mse_loss(
     return reduced("mse_loss", losses.squared_error(input, label), reduction)
 
 
-@_target
+@target_alias
 def l1_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -50,7 +48,7 @@ def l1_loss(
     return reduced("l1_loss", losses.absolute_error(input, label), reduction)
 
 
-@_target
+@target_alias
 def smooth_l1_loss(
     input: Tensor,
     label: Tensor,
@@ -69,7 +67,7 @@ def smooth_l1_loss(
     return reduced("smooth_l1_loss", found if is_huber else found / delta, reduction)
 
 
-@_target
+@target_alias
 def binary_cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -129,7 +127,7 @@ def log_loss(
     return (label - 1) * T.log(1 - input + epsilon) - label * T.log(input + epsilon)
 
 
-@_target
+@target_alias
 def kl_div(
     input: Tensor,
     label: Tensor,

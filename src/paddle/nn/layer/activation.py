@@ -82,9 +82,6 @@ class GELU(Configured):
 class Hardsigmoid(Configured):
     """`paddle.nn.functional.hardsigmoid` as a layer."""
 
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
-
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
         return F.hardsigmoid(x)
@@ -92,9 +89,6 @@ class Hardsigmoid(Configured):
 
 class Hardswish(Configured):
     """`paddle.nn.functional.hardswish` as a layer."""
-
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
 
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
@@ -128,9 +122,6 @@ class LeakyReLU(Configured):
 class LogSigmoid(Configured):
     """`paddle.nn.functional.log_sigmoid` as a layer."""
 
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
-
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
         return F.log_sigmoid(x)
@@ -151,9 +142,6 @@ class Maxout(Configured):
 class Mish(Configured):
     """`paddle.nn.functional.mish` as a layer."""
 
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
-
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
         return F.mish(x)
@@ -162,9 +150,6 @@ class Mish(Configured):
 class ReLU(Configured):
     """`paddle.nn.functional.relu` as a layer."""
 
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
-
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(x)
@@ -172,9 +157,6 @@ class ReLU(Configured):
 
 class ReLU6(Configured):
     """`paddle.nn.functional.relu6` as a layer."""
-
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
 
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
@@ -200,9 +182,6 @@ class SELU(Configured):
 
 class Sigmoid(Configured):
     """`paddle.nn.functional.sigmoid` as a layer."""
-
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
 
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
@@ -236,9 +215,6 @@ class Softplus(Configured):
 class Softsign(Configured):
     """`paddle.nn.functional.softsign` as a layer."""
 
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
-
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
         return F.softsign(x)
@@ -246,9 +222,6 @@ class Softsign(Configured):
 
 class Swish(Configured):
     """`paddle.nn.functional.swish` as a layer."""
-
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
 
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
@@ -258,9 +231,6 @@ class Swish(Configured):
 class Tanh(Configured):
     """`paddle.nn.functional.tanh` as a layer."""
 
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
-
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
         return F.tanh(x)
@@ -268,9 +238,6 @@ class Tanh(Configured):
 
 class Tanhshrink(Configured):
     """`paddle.nn.functional.tanhshrink` as a layer."""
-
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name)
 
     @input_alias
     def forward(self, x: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from paddle._core.aliases import aliased
+from paddle._core.aliases import target_alias
 from paddle.nn import functional as F
 from paddle.nn.layer._configured import Configured
 from paddle.tensor.tensor import Tensor
@@ -35,8 +35,6 @@ __all__ = [
     "TripletMarginLoss",
     "TripletMarginWithDistanceLoss",
 ]
-
-_target = aliased(target="label")
 
 
 def _modern(init: Callable[..., None]) -> Callable[..., None]:
@@ -81,7 +79,7 @@ class CrossEntropyLoss(_Loss):
         self.axis, self.use_softmax = axis, use_softmax
         self.label_smoothing = label_smoothing
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.cross_entropy(
             input,
@@ -110,7 +108,7 @@ class NLLLoss(_Loss):
         super().__init__(name)
         self.weight, self.ignore_index, self.reduction = weight, ignore_index, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.nll_loss(input, label, self.weight, self.ignore_index, self.reduction)
 
@@ -123,7 +121,7 @@ class MSELoss(_Loss):
         super().__init__()
         self.reduction = reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.mse_loss(input, label, self.reduction)
 
@@ -136,7 +134,7 @@ class L1Loss(_Loss):
         super().__init__(name)
         self.reduction = reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.l1_loss(input, label, self.reduction)
 
@@ -155,7 +153,7 @@ class SmoothL1Loss(_Loss):
         super().__init__(name)
         self.reduction, self.delta, self.is_huber = reduction, delta, is_huber
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.smooth_l1_loss(input, label, self.reduction, self.delta, self.is_huber)
 
@@ -170,7 +168,7 @@ class BCELoss(_Loss):
         super().__init__(name)
         self.weight, self.reduction = weight, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, label, self.weight, self.reduction)
 
@@ -183,7 +181,7 @@ class KLDivLoss(_Loss):
         super().__init__()
         self.reduction, self.log_target = reduction, log_target
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.kl_div(input, label, self.reduction, self.log_target)
 
@@ -204,7 +202,7 @@ class PoissonNLLLoss(_Loss):
         self.log_input, self.full = log_input, full
         self.epsilon, self.reduction = epsilon, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.poisson_nll_loss(
             input, label, self.log_input, self.full, self.epsilon, self.reduction
@@ -221,7 +219,7 @@ class HingeEmbeddingLoss(_Loss):
         super().__init__(name)
         self.margin, self.reduction = margin, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.hinge_embedding_loss(input, label, self.margin, self.reduction)
 
@@ -234,7 +232,7 @@ class SoftMarginLoss(_Loss):
         super().__init__(name)
         self.reduction = reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.soft_margin_loss(input, label, self.reduction)
 
@@ -249,7 +247,7 @@ class MultiLabelSoftMarginLoss(_Loss):
         super().__init__(name)
         self.weight, self.reduction = weight, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.multi_label_soft_margin_loss(input, label, self.weight, self.reduction)
 
@@ -270,7 +268,7 @@ class MultiMarginLoss(_Loss):
         self.p, self.margin = p, margin
         self.weight, self.reduction = weight, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.multi_margin_loss(input, label, self.p, self.margin, self.weight, self.reduction)
 
@@ -283,7 +281,7 @@ class MultiLabelMarginLoss(_Loss):
         super().__init__(name)
         self.reduction = reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.multi_label_margin_loss(input, label, self.reduction)
 
@@ -302,7 +300,7 @@ class BCEWithLogitsLoss(_Loss):
         super().__init__(name)
         self.weight, self.reduction, self.pos_weight = weight, reduction, pos_weight
 
-    @_target
+    @target_alias
     def forward(self, logit: Tensor, label: Tensor) -> Tensor:
         return F.binary_cross_entropy_with_logits(
             logit, label, self.weight, self.reduction, self.pos_weight
@@ -323,7 +321,7 @@ class GaussianNLLLoss(_Loss):
         super().__init__(name)
         self.full, self.epsilon, self.reduction = full, epsilon, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, label: Tensor, variance: Tensor) -> Tensor:
         return F.gaussian_nll_loss(input, label, variance, self.full, self.epsilon, self.reduction)
 
@@ -338,7 +336,7 @@ class MarginRankingLoss(_Loss):
         super().__init__(name)
         self.margin, self.reduction = margin, reduction
 
-    @_target
+    @target_alias
     def forward(self, input: Tensor, other: Tensor, label: Tensor) -> Tensor:
         return F.margin_ranking_loss(input, other, label, self.margin, self.reduction)
 
@@ -351,7 +349,7 @@ class CosineEmbeddingLoss(_Loss):
         super().__init__(name)
         self.margin, self.reduction = margin, reduction
 
-    @_target
+    @target_alias
     def forward(self, input1: Tensor, input2: Tensor, label: Tensor) -> Tensor:
         return F.cosine_embedding_loss(input1, input2, label, self.margin, self.reduction)
 
@@ -422,7 +420,7 @@ class RNNTLoss(_Loss):
         super().__init__(name)
         self.blank, self.fastemit_lambda, self.reduction = blank, fastemit_lambda, reduction
 
-    @_target
+    @target_alias
     def forward(
         self, input: Tensor, label: Tensor, input_lengths: Tensor, label_lengths: Tensor
     ) -> Tensor:

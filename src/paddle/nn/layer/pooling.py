@@ -235,15 +235,17 @@ class AdaptiveAvgPool2D(Configured):
         return F.adaptive_avg_pool2d(x, self._output_size, self._data_format)
 
 
-class AdaptiveMaxPool2D(Configured):
-    """`paddle.nn.functional.adaptive_max_pool2d` as a layer."""
-
+class _AdaptiveMaxPool(Configured):
     @aliased(return_indices="return_mask")
     def __init__(
         self, output_size: ShapeLike, return_mask: bool = False, name: str | None = None
     ) -> None:
         super().__init__(name)
         self._output_size, self._return_mask = output_size, return_mask
+
+
+class AdaptiveMaxPool2D(_AdaptiveMaxPool):
+    """`paddle.nn.functional.adaptive_max_pool2d` as a layer."""
 
     @input_alias
     def forward(self, x: Tensor) -> Any:
@@ -361,15 +363,8 @@ class AdaptiveAvgPool3D(Configured):
         return F.adaptive_avg_pool3d(x, self._output_size, self._data_format)
 
 
-class AdaptiveMaxPool3D(Configured):
+class AdaptiveMaxPool3D(_AdaptiveMaxPool):
     """`paddle.nn.functional.adaptive_max_pool3d` as a layer."""
-
-    @aliased(return_indices="return_mask")
-    def __init__(
-        self, output_size: ShapeLike, return_mask: bool = False, name: str | None = None
-    ) -> None:
-        super().__init__(name)
-        self._output_size, self._return_mask = output_size, return_mask
 
     @input_alias
     def forward(self, x: Tensor) -> Any:
@@ -472,9 +467,7 @@ class LPPool2D(Configured):
         )
 
 
-class FractionalMaxPool2D(Configured):
-    """`paddle.nn.functional.fractional_max_pool2d` as a layer."""
-
+class _FractionalMaxPool(Configured):
     _shown = ("output_size", "return_mask")
 
     def __init__(
@@ -488,6 +481,10 @@ class FractionalMaxPool2D(Configured):
         super().__init__(name)
         self._output_size, self._kernel_size = output_size, kernel_size
         self._random_u, self._return_mask = random_u, return_mask
+
+
+class FractionalMaxPool2D(_FractionalMaxPool):
+    """`paddle.nn.functional.fractional_max_pool2d` as a layer."""
 
     @input_alias
     def forward(self, x: Tensor) -> Any:
@@ -496,22 +493,8 @@ class FractionalMaxPool2D(Configured):
         )
 
 
-class FractionalMaxPool3D(Configured):
+class FractionalMaxPool3D(_FractionalMaxPool):
     """`paddle.nn.functional.fractional_max_pool3d` as a layer."""
-
-    _shown = ("output_size", "return_mask")
-
-    def __init__(
-        self,
-        output_size: ShapeLike,
-        kernel_size: ShapeLike = None,
-        random_u: float | None = None,
-        return_mask: bool = False,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(name)
-        self._output_size, self._kernel_size = output_size, kernel_size
-        self._random_u, self._return_mask = random_u, return_mask
 
     @input_alias
     def forward(self, x: Tensor) -> Any:

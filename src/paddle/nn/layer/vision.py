@@ -149,9 +149,7 @@ class Upsample(Configured):
         )
 
 
-class UpsamplingNearest2D(Configured):
-    """`Upsample` of images by their nearest pixels."""
-
+class _Upsampling2D(Configured):
     def __init__(
         self,
         size: ShapeLike = None,
@@ -161,24 +159,18 @@ class UpsamplingNearest2D(Configured):
     ) -> None:
         super().__init__(name)
         self.size, self.scale_factor, self.data_format = size, scale_factor, data_format
+
+
+class UpsamplingNearest2D(_Upsampling2D):
+    """`Upsample` of images by their nearest pixels."""
 
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
         return F.interpolate(x, self.size, self.scale_factor, data_format=self.data_format)
 
 
-class UpsamplingBilinear2D(Configured):
+class UpsamplingBilinear2D(_Upsampling2D):
     """Bilinear `Upsample` of images, with their corners lined up."""
-
-    def __init__(
-        self,
-        size: ShapeLike = None,
-        scale_factor: Any = None,
-        data_format: str = "NCHW",
-        name: str | None = None,
-    ) -> None:
-        super().__init__(name)
-        self.size, self.scale_factor, self.data_format = size, scale_factor, data_format
 
     @input_alias
     def forward(self, x: Tensor) -> Tensor:
