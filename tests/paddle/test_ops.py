@@ -1,6 +1,7 @@
 """Every suite that the op database drives. `op_database/__init__.py` describes its rows."""
 
 import contextlib
+import copy
 import inspect
 import re
 import warnings
@@ -34,6 +35,9 @@ SAMPLED = 3
 GRADIENT_SLACK = 4
 STEP, DIFFERENCE_TOLERANCE = 1e-6, 1e-6
 DOUBLES = ("float64", "complex128")
+HALVES = ("float16", "bfloat16")
+#: No complex dtype has 16-bit parts. The layer's vectors are float32 by default.
+ONLY_WIDE = ("as_complex", "view_as_complex", "complex", "polar", "nn.SpectralNorm")
 NAMESPACES = (
     "",
     "linalg.",
@@ -49,6 +53,7 @@ OP_MODULES = re.compile(
 )
 
 CASES = {name: case for name, case in ROWS.items() if not isinstance(case, Refused)}
+HAVE_HALVES = {case.name for case in CASES.values() if set(HALVES) <= set(case.dtypes)}
 HAVE_ROWS = {resolve(case.name) for case in CASES.values()}
 
 
@@ -144,6 +149,35 @@ def test_values(case):
                 expected = call.expected()
             assert expected, "The reference gave nothing."
             agree(data_of(run(call, tensors_of(call))), expected, call, elements=not case.random)
+
+
+def lacks_halves(case):
+    is_real = "float32" in case.dtypes or "float64" in case.dtypes
+    return (
+        is_real and has_tensors(case) and case.name not in {*HAVE_HALVES, *ONLY_WIDE, "nextafter"}
+    )
+
+
+@rows(lacks_halves)
+def test_halves(case):
+    """An op with no row in 16 bits is held to its own float32 result."""
+    narrow = copy.copy(case)
+    narrow.dtypes = HALVES
+    for call in narrow.calls(edges=()):
+        with naming(call):
+            found = outcome(call, call.apply)[0]
+            wide = [x.astype("float32") if dtype_of(x) in HALVES else x for x in tensors_of(call)]
+            expected = [
+                theirs._replace(dtype=ours.dtype) if ours.dtype in HALVES else theirs
+                for ours, theirs in zip(found, data_of(call.apply(wide)), strict=True)
+            ]
+            agree(found, expected, call, elements=not case.random)
+
+
+@pytest.mark.parametrize(("dtype", "step"), [("float16", 2**-10), ("bfloat16", 2**-7)])
+def test_nextafter_takes_the_step_of_its_dtype(dtype, step):
+    one = paddle.ones([], dtype)
+    assert paddle.nextafter(one, one * 2).item() == 1 + step
 
 
 def scattered(data):
