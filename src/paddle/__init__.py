@@ -74,10 +74,12 @@ __version__ = "3.3.1"
 _LATER_PACKAGES = (
     *("amp", "compat", "distribution", "fft", "io", "jit", "linalg", "metric", "optimizer"),
     *("regularizer", "signal", "special", "static", "vision"),
+    *("_C_ops", "_legacy_C_ops", "base", "fluid", "pir", "pir_utils", "testing"),
 )
 _LATER_NAMES = {
     **dict.fromkeys(("autocast", "get_autocast_dtype", "is_autocast_enabled"), "amp"),
     **dict.fromkeys(("get_autocast_cpu_dtype", "get_autocast_gpu_dtype"), "amp"),
+    "enable_static": "static._builder",
     **dict.fromkeys(("disable_compat", "enable_compat"), "compat.proxy"),
 }
 
@@ -106,6 +108,7 @@ if _typing.TYPE_CHECKING:
         is_autocast_enabled as is_autocast_enabled,
     )
     from paddle.compat.proxy import disable_compat as disable_compat, enable_compat as enable_compat
+    from paddle.static._builder import enable_static as enable_static
 else:
 
     def __getattr__(name: str) -> object:

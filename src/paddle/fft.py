@@ -17,6 +17,7 @@ from paddle._core.blame import blamed
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import unwrap
 from paddle._core.place import PlaceLike
+from paddle._core.static_mode import one_op
 from paddle._ops import fourier
 from paddle._ops.arguments import Axes, to_axes
 from paddle.tensor._results import created, deliver
@@ -346,12 +347,14 @@ def _shifted(op: str, x: Tensor, axes: Axes, sign: int) -> Tensor:
 
 
 @_input_and_dims
+@one_op
 def fftshift(x: Tensor, axes: Axes = None, name: str | None = None) -> Tensor:
     """`x` rolled so that frequency zero is in the middle of `axes`, or of all."""
     return _shifted("fftshift", x, axes, 1)
 
 
 @_input_and_dims
+@one_op
 def ifftshift(x: Tensor, axes: Axes = None, name: str | None = None) -> Tensor:
     """The inverse of `fftshift`."""
     return _shifted("ifftshift", x, axes, -1)

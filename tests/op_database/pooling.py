@@ -110,6 +110,9 @@ CASES = [
             differs=UNCHECKED),
     Refused("F.max_pool2d F.avg_pool2d", ValueError, real(2, 2), 1),
     Case("F.avg_pool1d", avg_pool, real(2, 3, 8), 3, 2, 1, each(False, True)),
+    # Paddle counts as much padding after an axis as there is before it.
+    Case("F.avg_pool2d", lambda x, *_, **__: np.array([[[[x.mean(), x[..., 1].mean()]]]]),
+         real(1, 1, 2, 2), 2, 1, [0, 0, 0, 1], exclusive=False),
     Case("F.avg_pool2d", avg_pool, real(1, 2, 8, 6), 3, 2, 1, exclusive=each(False, True),
          ceil_mode=each(False, True)),
     Case("F.avg_pool2d", avg_pool, real(2, 4, 6, 3), [2, 3], divisor_override=5,

@@ -27,8 +27,12 @@ class PromotionError(OarlockError, TypeError):
     """Two dtypes have no common type."""
 
 
-class UnsupportedDTypeError(OarlockError, RuntimeError):
-    """An op is not defined for a dtype."""
+class UnsupportedDTypeError(OarlockError, RuntimeError, TypeError):
+    """An op is not defined for a dtype. In static mode Paddle raises the last base class."""
+
+
+class NotATensorError(ArgumentError, TypeError):
+    """Something else stands where a tensor must. Likewise."""
 
 
 class BadIndexError(OarlockError, IndexError, ValueError):

@@ -185,13 +185,14 @@ def _divided(x: Tensor, shape: Shape, slidings: Sequence[Sliding], divisor: floa
     counts: list[Any] = []
     for along in slidings:
         length, count = shape[along.axis], x.shape[along.axis]
-        low, high = (0, length) if divisor == "inside" else (-along.before, length + along.after)
+        low, high = (0, length) if divisor == "inside" else (-along.before, length + along.before)
         last = (count - 1) * along.step - along.before + along.size
         if dims.same(low, -along.before) and dims.is_nonnegative(high - last):
             counts.append(along.size)
         else:
             starts = iota(count) * along.step - along.before
-            inside = maximum(minimum(starts + along.size, high) - maximum(starts, low), 0)
+            least = int(divisor == "padded")
+            inside = maximum(minimum(starts + along.size, high) - maximum(starts, low), least)
             counts.append(_along(cast(inside, x.dtype), along.axis, x.ndim))
     counts.sort(key=lambda count: not isinstance(count, Tensor))
     return x / functools.reduce(lambda a, b: a * b, counts)
@@ -199,7 +200,10 @@ def _divided(x: Tensor, shape: Shape, slidings: Sequence[Sliding], divisor: floa
 
 @Composite
 def avg_pool(x: Tensor, *, slidings: tuple[Sliding, ...], divisor: float | str) -> Tensor:
-    """The sum of each window over a number, or over its count of "inside" or "padded" elements."""
+    """The sum of each window over a number, or over its count of "inside" or "padded" elements.
+
+    The padding that is counted after an axis is as wide as that before it, whatever was added.
+    """
     return cast(_divided(_sums(widened(x), slidings), x.shape, slidings, divisor), x.dtype)
 
 

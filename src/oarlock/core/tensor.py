@@ -221,6 +221,7 @@ def read(tensor: Tensor, reason: str) -> Array:
 
 def escaped_error() -> Exception:
     return TraceError(
-        "This tensor was made while a function was traced, and was kept without being returned, "
-        "so it has no value. Return it from the function, or use full_graph=False."
+        "This tensor has no value. Either it is a variable of a static program, which an Executor "
+        "must fetch, or it was made while a function was traced, and was kept without being "
+        "returned. Return it from the function, or use full_graph=False."
     )

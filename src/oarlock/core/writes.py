@@ -20,9 +20,8 @@ def write(
     Unless `invalidates` is false, a backward pass that needs the old elements will raise.
     With `donates`, the caller is done with `source`, so `target` may take over its memory.
     """
-    if state.trace is not None and state.trace.interrupts_for_write(target):
-        with state.using(trace=None):
-            return write(target, source, invalidates=invalidates)
+    if state.trace is not None and state.trace.takes_write(target, source, invalidates):
+        return
     target, source = current(target), current(source)
     assert target.type == source.type
     storage = target.own_storage()
@@ -52,7 +51,6 @@ def write(
         base.take_history(updated)
         if state.trace is not None:
             base.value, base.epoch = updated.value, storage.epoch
-    return None
 
 
 def replace(target: Tensor, source: Tensor) -> None:

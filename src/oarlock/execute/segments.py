@@ -16,6 +16,7 @@ from oarlock.base.guards import SizeGuards
 from oarlock.base.state import state
 from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor
+from oarlock.core.writes import write
 from oarlock.execute.executable import Executable, apply_effects, follow
 from oarlock.execute.report import note_break, note_call
 from oarlock.execute.trails import Ending, Trails, Walker
@@ -49,6 +50,7 @@ class Segments:
         self._trails = Trails(MAX_SEGMENTS)
         self._lock = ProcessLock()
         self.compile_count = 0
+        self.last_run: list[Executable] = []
 
     def call(self, function: Callable[[], Result], options: Options) -> Result:
         recorder = _LazyRecorder(self, self._trails, options)
@@ -57,6 +59,7 @@ class Segments:
                 return function()
             finally:
                 recorder.flush()
+                self.last_run = list(recorder.ran)
 
     def compile(self, made: Capture, options: Options) -> tuple[Executable, list[Tensor]]:
         """The executable for `made`, and the constants that it takes after the inputs."""
@@ -120,6 +123,7 @@ class _LazyRecorder(Recorder):
     def __init__(self, segments: Segments, trails: Trails, options: Options) -> None:
         self._segments, self._trails, self._options = segments, trails, options
         self._is_in_op = False
+        self.ran: dict[Executable, None] = {}
         super().__init__()
 
     def start(self) -> None:
@@ -193,13 +197,16 @@ class _LazyRecorder(Recorder):
             self.try_interrupt("stop_gradient is set on a tensor that outlives the graph")
         return tensor
 
-    def interrupts_for_write(self, target: Tensor) -> bool:
+    def takes_write(self, target: Tensor, source: Tensor, invalidates: bool) -> bool:
         self._leave_trail()
         entry = self.input_of.get(self.localize(target).storage)  # type: ignore[arg-type]
         outside = entry.captured if entry else None
         if outside is None or outside.storage is None or not outside.storage.has_views:
             return False
-        return self.try_interrupt("a tensor that has views outside the graph is changed in place")
+        self.try_interrupt("a tensor that has views outside the graph is changed in place")
+        with state.using(trace=None):
+            write(target, source, invalidates=invalidates)
+        return True
 
     def interrupts_for_gradients(
         self, outputs: Sequence[Tensor], targets: Sequence[Tensor] | None
@@ -262,6 +269,7 @@ class _LazyRecorder(Recorder):
         with state.using(trace=None, origin=""):
             results = ending.executable(inputs + ending.constants, {})
             note_call(ending.executable)
+            self.ran[ending.executable] = None
             apply_effects(ending.made, inputs, results, {})
             _fill(alive, ending.recipes, inputs + results)
 

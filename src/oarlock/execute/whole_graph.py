@@ -50,6 +50,7 @@ class WholeGraph:
         self._families: dict[Hashable, _Family] = {}
         self._compiling = ProcessLock()
         self.trace_count = 0
+        self.last_run: list[Executable] = []
 
     def call(
         self,
@@ -91,6 +92,7 @@ class WholeGraph:
                 stacklevel=4,
             )
             return function(arguments)
+        self.last_run = [version.executable]
         return version.run(inputs, dict(sizes))
 
     def _find(

@@ -56,6 +56,9 @@ class Recorder:
     The graph alone determines its gradient, as `stop_gradient` nodes mark whatever was not taped.
     """
 
+    #: True for a recorder that keeps the calls themselves, to be made later, and no graph.
+    defers_calls = False
+
     def __init__(self) -> None:
         self.parent: Recorder | None = state.trace
         self.has_taken_gradients = False
@@ -209,14 +212,14 @@ class Recorder:
                 "express the choice with paddle.where, paddle.static.nn.cond or while_loop."
             )
 
-    def interrupts_for_write(self, target: Tensor) -> bool:
-        """Whether the recorder has interrupted itself, and the write must be done eagerly."""
+    def takes_write(self, target: Tensor, source: Tensor, invalidates: bool) -> bool:
+        """Whether the recorder has dealt with a write in a way of its own."""
         return False
 
     def interrupts_for_gradients(
         self, outputs: Sequence[Tensor], targets: Sequence[Tensor] | None
     ) -> bool:
-        """Likewise for a backward pass towards `targets`, or with None towards all leaves."""
+        """Whether a backward pass towards `targets`, or with None all leaves, must be eager."""
         self.has_taken_gradients |= targets is not None
         return False
 

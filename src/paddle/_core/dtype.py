@@ -39,7 +39,35 @@ class DataType(enum.Enum):
         return f"paddle.{self.name.lower()}"
 
 
-DTypeLike: TypeAlias = DataType | str | np.dtype[Any] | type
+class VarType(enum.IntEnum):
+    """The older codes for dtypes and kinds of variable, which the attributes of ops hold."""
+
+    BOOL = 0
+    INT16 = 1
+    INT32 = 2
+    INT64 = 3
+    FP16 = 4
+    FP32 = 5
+    FP64 = 6
+    DENSE_TENSOR = LOD_TENSOR = 7
+    SELECTED_ROWS = 8
+    FEED_MINIBATCH = 9
+    FETCH_LIST = 10
+    STEP_SCOPES = 11
+    DENSE_TENSOR_ARRAY = LOD_TENSOR_ARRAY = 13
+    READER = 15
+    RAW = 17
+    UINT8 = 20
+    INT8 = 21
+    BF16 = 22
+    COMPLEX64 = 23
+    COMPLEX128 = 24
+    STRING = 25
+    STRINGS = 26
+    VOCAB = 27
+
+
+DTypeLike: TypeAlias = DataType | VarType | str | np.dtype[Any] | type
 
 _FROM_ENGINE = {
     dtype: DataType[dtype.name.upper()]
@@ -48,6 +76,11 @@ _FROM_ENGINE = {
 _TO_ENGINE: dict[Any, DType] = {kind: engine for engine, kind in _FROM_ENGINE.items()}
 # Paddle carries bfloat16 through NumPy as uint16.
 _TO_ENGINE |= {engine: engine for engine in _FROM_ENGINE} | {dtypes.uint16: dtypes.bfloat16}
+VAR_TYPES = {
+    dtype: VarType[dtype.name.upper().replace("BFLOAT", "BF").replace("FLOAT", "FP")]
+    for dtype in _FROM_ENGINE
+}
+_TO_ENGINE |= {code: dtype for dtype, code in VAR_TYPES.items()}
 
 _default = dtypes.float32
 
@@ -57,7 +90,7 @@ def to_engine(kind: DTypeLike | None, otherwise: DType | None = None) -> DType:
     if kind is None:
         return _default if otherwise is None else otherwise
     try:
-        return _TO_ENGINE[kind if isinstance(kind, DataType) else np.dtype(kind)]
+        return _TO_ENGINE[kind if isinstance(kind, enum.Enum) else np.dtype(kind)]
     except (KeyError, TypeError):
         names = ", ".join(sorted(map(str, _FROM_ENGINE)))
         raise TypeError(f"The dtype must be one of {names}, but is {kind!r}.") from None
@@ -67,7 +100,7 @@ def names_dtype(item: object) -> bool:
     """Whether an argument that could be a dtype or a device is the former."""
     if isinstance(item, str):
         return item.upper() in DataType.__members__
-    return isinstance(item, DataType | np.dtype | type)
+    return isinstance(item, DataType | VarType | np.dtype | type)
 
 
 def optional_dtype(kind: DTypeLike | None) -> DType | None:

@@ -15,7 +15,7 @@ _DEFAULTS: dict[str, bool | str] = {
     "FLAGS_deny_cinn_ops": "",
     "FLAGS_check_nan_inf": False,
 }
-#: These tune Paddle's allocators and libraries, and no result depends on them. They are only kept.
+#: These tune Paddle's allocators, libraries and executors. They are only kept.
 _TUNING: dict[str, Any] = {
     "FLAGS_allocator_strategy": "auto_growth",
     "FLAGS_conv_workspace_size_limit": 512,
@@ -26,7 +26,14 @@ _TUNING: dict[str, Any] = {
     "FLAGS_eager_delete_tensor_gb": 0.0,
     "FLAGS_embedding_deterministic": 0,
     "FLAGS_fraction_of_gpu_memory_to_use": 0.92,
+    "FLAGS_enable_pir_api": True,
+    "FLAGS_enable_pir_in_executor": False,
     "FLAGS_max_inplace_grad_add": 0,
+    "FLAGS_prim_forward_blacklist": "",
+    "FLAGS_use_mkldnn": False,
+    "FLAGS_use_onednn": False,
+    "FLAGS_use_stride_kernel": True,
+    "FLAGS_use_system_allocator": False,
 }
 _TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y", "on"), True) | dict.fromkeys(
     ("0", "false", "f", "no", "n", "off"), False

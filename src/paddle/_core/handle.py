@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from oarlock.base.errors import ArgumentError
+from oarlock.base.errors import NotATensorError
 from oarlock.core.tensor import Tensor as EngineTensor
+from oarlock.ir.graph import Value
 from paddle._core.blame import blamed
 
 if TYPE_CHECKING:
@@ -25,7 +26,17 @@ class Handle:
     _public_class: ClassVar[Any]
 
 
+class Named:
+    """What makes an engine tensor a variable of a static program, as the `trace` of its value."""
+
+    def handle(self) -> Any:
+        """The variable as users see it."""
+        raise NotImplementedError
+
+
 def wrap(impl: EngineTensor) -> Tensor:
+    if type(impl.value) is Value and isinstance(impl.value.trace, Named):
+        return impl.value.trace.handle()
     tensor = object.__new__(Handle._public_class)
     tensor._impl = impl
     return tensor
@@ -33,7 +44,7 @@ def wrap(impl: EngineTensor) -> Tensor:
 
 def unwrap(tensor: Any, op: str) -> EngineTensor:
     if not isinstance(tensor, Handle):
-        raise blamed(ArgumentError(f"a Tensor is needed, but got {type(tensor).__name__}."), op)
+        raise blamed(NotATensorError(f"a Tensor is needed, but got {type(tensor).__name__}."), op)
     return tensor._impl
 
 

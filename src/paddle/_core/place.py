@@ -30,6 +30,20 @@ class CPUPlace(Place):
     """The host's processor and memory."""
 
 
+class CUDAPlace(Place):
+    """A GPU. There is none, so making one raises."""
+
+    def __init__(self, device_id: int = 0) -> None:
+        require_cpu(f"gpu:{device_id}")
+
+
+class XPUPlace(Place):
+    """An XPU. There is none, so making one raises."""
+
+    def __init__(self, device_id: int = 0) -> None:
+        require_cpu(f"xpu:{device_id}")
+
+
 class Device(str):
     """The name of a device, with its `type` and `index` as PyTorch has them."""
 

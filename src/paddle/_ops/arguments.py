@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oarlock.base.dims import Dim, Shape, Symbolic
-from oarlock.base.errors import ArgumentError, BadIndexError, PromotionError
+from oarlock.base.errors import ArgumentError, BadIndexError, NotATensorError, PromotionError
 from oarlock.core.tensor import Tensor, read
 from paddle._core.blame import blamed
 
@@ -67,7 +67,7 @@ def to_axes(axes: Any, rank: int) -> tuple[int, ...]:
 def to_tensors(values: Any) -> list[Tensor]:
     """A list of one or more tensors."""
     if not isinstance(values, list | tuple) or not all(type(value) is Tensor for value in values):
-        raise ArgumentError("a list of Tensors is needed, but got something else.")
+        raise NotATensorError("a list of Tensors is needed, but got something else.")
     if not values:
         raise ArgumentError("at least one Tensor is needed, but the list is empty.")
     return list(values)

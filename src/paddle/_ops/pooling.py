@@ -147,14 +147,14 @@ def _max_pool_with_index(rank: int) -> Op:
         counts = _counts(x, layout, window)
         if any(count == 0 for count in counts):
             empty = _no_bins(x, layout, counts)
-            return [empty, full(empty.shape, 0, dtypes.int32)]
+            return [empty, full(empty.shape, 0, dtypes.int32)][: 1 + with_mask]
         if slidings := _tiling(x, layout, counts):
             return _maxima(x, slidings, with_mask)
         bins = [
             Bins(axis, taps(Filter("area"), x.shape[axis], count, dtypes.int64))
             for axis, count in zip(layout.axes, counts, strict=True)
         ]
-        return _maxima_of_bins(x, bins)
+        return _maxima_of_bins(x, bins)[: 1 + with_mask]
 
     return apply
 

@@ -1,5 +1,7 @@
 """One direction of one layer of a recurrent network."""
 
+from typing import Any
+
 from oarlock.base import dims, dtypes
 from oarlock.base.errors import ArgumentError
 from oarlock.composites.activations import relu
@@ -12,7 +14,7 @@ from oarlock.primitives.logic import select
 from oarlock.primitives.movement import concat, reshape
 from oarlock.primitives.sources import full
 from oarlock.primitives.transcendental import tanh
-from paddle._ops.arguments import to_tensors
+from paddle._ops.arguments import to_dim, to_tensors
 from paddle._ops.reduction import matrix_product
 from paddle._ops.table import op
 from paddle._ops.tokens import checked_ids
@@ -32,8 +34,9 @@ def _check(inputs: Tensor, states: list[Tensor], weights: list[Tensor], mode: st
 
 
 @op("sequence_lengths")
-def sequence_lengths(lengths: Tensor, steps: dims.Dim, batch: dims.Dim) -> Tensor:
+def sequence_lengths(lengths: Tensor, steps: Any, batch: Any) -> Tensor:
     """`lengths`, once it is sure that each sequence has one, and that it fits."""
+    steps, batch = to_dim(steps), to_dim(batch)
     if lengths.shape != (batch,):
         raise ArgumentError(
             f"sequence_length must be [{batch}], but is {dims.show(lengths.shape)}."

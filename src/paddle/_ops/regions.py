@@ -34,7 +34,7 @@ def _regions(x: Tensor, boxes: Tensor, counts: Tensor) -> list[tuple[int, Array]
             f"boxes_num must have a count for each of {x.shape[0]} images, and boxes 4 finite "
             f"numbers for each box, but they are {numbers.tolist()} and {boxes.type}."
         )
-    images = np.repeat(np.arange(len(numbers)), numbers).tolist()
+    images = np.searchsorted(np.cumsum(numbers), np.arange(len(corners)), "right").tolist()
     return list(zip(images, corners[:, [[1, 3], [0, 2]]], strict=True))
 
 

@@ -30,8 +30,8 @@ def _key(seed: int = 0) -> Tensor:
     return random.Generator(seed).state if seed else generator.next_key()
 
 
-def _fractions(shape: Shape) -> Tensor:
-    return random.uniform(_key(), shape=shape, dtype=dtypes.float64)
+def _fractions(shape: Shape, seed: int = 0) -> Tensor:
+    return random.uniform(_key(seed), shape=shape, dtype=dtypes.float64)
 
 
 def _require(name: str, holds: Tensor, claim: str) -> None:
@@ -64,7 +64,7 @@ def gaussian(shape: Any, dtype: DType, mean: Any, deviation: Any, seed: int = 0)
 
 
 @op("randint", tensors=0)
-def randint(low: Any, high: Any, shape: Any, dtype: DType) -> Tensor:
+def randint(low: Any, high: Any, shape: Any, dtype: DType, seed: int = 0) -> Tensor:
     require_dtype(dtype, dtypes.ORDERED)
     low, high = int(to_dim(low)), int(to_dim(high))
     if not 0 < high - low < 2**63:
@@ -72,13 +72,13 @@ def randint(low: Any, high: Any, shape: Any, dtype: DType) -> Tensor:
             f"low must be less than high, by under 2**63, but they are {low} and {high}."
         )
     shape = checked_type(to_dims(shape), dtype).shape
-    return cast(random.integers(_key(), shape=shape, span=high - low) + low, dtype)
+    return cast(random.integers(_key(seed), shape=shape, span=high - low) + low, dtype)
 
 
 @op("randperm", tensors=0)
-def randperm(count: Any, dtype: DType) -> Tensor:
+def randperm(count: Any, dtype: DType, seed: int = 0) -> Tensor:
     shape = checked_type((to_dim(count),), dtype).shape
-    return cast(sorting.sort_positions(_fractions(shape), 0), dtype)
+    return cast(sorting.sort_positions(_fractions(shape, seed), 0), dtype)
 
 
 @op("bernoulli")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from oarlock.base.errors import AssertedError
 from paddle import linalg, tensor as T
+from paddle._core.static_mode import one_op
 from paddle._ops import sorting
 from paddle.framework.random import Generator
 from paddle.tensor._results import deliver
@@ -82,6 +83,7 @@ def sort(
     return Found(*_delivered(sorting.sort(input, dim, descending), out))
 
 
+@one_op
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:

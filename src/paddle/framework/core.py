@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from paddle._core import flags as _flags
+from oarlock.base.state import state
+from paddle._core import flags as _flags, static_mode
 from paddle._core.batches import batched
 from paddle._core.dtype import get_default_dtype, set_default_dtype
 from paddle._core.flags import get_flags
-from paddle._core.place import CPUPlace, PlaceLike, require_cpu
+from paddle._core.module_paths import falling_back_on
+from paddle._core.place import CPUPlace, CUDAPlace, PlaceLike, XPUPlace, require_cpu
 from paddle._core.printing import set_printoptions
 from paddle._core.size import Size
 from paddle._ops.watching import follow_flags
 
 __all__ = [
     "CPUPlace",
+    "CUDAPlace",
     "Size",
+    "XPUPlace",
     "batch",
     "disable_signal_handler",
     "disable_static",
@@ -28,6 +32,9 @@ __all__ = [
     "set_printoptions",
 ]
 
+# In Paddle this path is that of the native module.
+__getattr__ = falling_back_on(__name__, "paddle.base.core")
+
 
 def set_flags(flags: Mapping[str, Any]) -> None:
     """Set flags by name, as in `paddle.set_flags({"FLAGS_use_cinn": False})`."""
@@ -36,13 +43,15 @@ def set_flags(flags: Mapping[str, Any]) -> None:
 
 
 def in_dynamic_mode() -> bool:
-    """True: ops run as they are called, or act as if they did."""
-    return True
+    """Whether ops run as they are called, or act as if they did, instead of joining a program."""
+    return static_mode.builder() is None
 
 
 def disable_static(place: PlaceLike | None = None) -> None:
-    """Run ops as they are called, which is the only mode."""
+    """Have this thread run ops as they are called, which is the default."""
     require_cpu(place)
+    if not in_dynamic_mode():
+        state.trace = state.guards = None
 
 
 def disable_signal_handler() -> None:

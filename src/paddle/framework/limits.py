@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock.base.dtypes import DType
 from paddle._core.aliases import aliased
-from paddle._core.dtype import DataType, DTypeLike
+from paddle._core.dtype import DataType, DTypeLike, VarType, to_engine
 
 __all__ = ["e", "finfo", "iinfo", "inf", "nan", "newaxis", "pi"]
 
@@ -46,6 +46,8 @@ class FloatInfo:
 
 
 def _numpy_dtype(dtype: DTypeLike) -> DType:
+    if isinstance(dtype, VarType):
+        return to_engine(dtype)
     return np.dtype(
         dtype.name.lower().replace("undefined", "void") if isinstance(dtype, DataType) else dtype
     )

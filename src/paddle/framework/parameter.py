@@ -14,7 +14,7 @@ from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor, read
 from oarlock.primitives.conversion import stop_gradient
-from paddle._core import names
+from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import Handle
 from paddle.tensor.creation import to_tensor, zeros
@@ -70,7 +70,10 @@ class EagerParamBase(Tensor):
             raise TypeError(f"Parameter: the data must be a Tensor, but is {type(data).__name__}.")
         self._impl = stop_gradient((zeros([0]) if data is None else data)._impl)
         self.name = attributes.get("name") or names.generate("_eager_param_base")
-        self.stop_gradient = not attributes.get("trainable", requires_grad)
+        self._take_attributes({"trainable": requires_grad, **attributes})
+
+    def _take_attributes(self, attributes: dict[str, Any]) -> None:
+        self.stop_gradient = not attributes.get("trainable", True)
         self.optimize_attr = attributes.get("optimize_attr") or {"learning_rate": 1.0}
         self.regularizer = attributes.get("regularizer")
         self.do_model_average = attributes.get("do_model_average")
@@ -140,6 +143,9 @@ def new_parameter(
     sizes, kind = [operator.index(size) for size in shape], to_engine(dtype)
     if min(sizes, default=0) < 0:
         raise AssertionError(f"A parameter's sizes must not be negative, but are {sizes}.")
+    if (builder := static_mode.builder()) is not None:
+        return builder.new_parameter(sizes, kind, initializer, attributes)
+    names.claim(attributes["name"])
     is_lazy = _laziness.depth > 0
     blank = np.array(np.nan if is_lazy and kind in dtypes.INEXACT else 0, kind)
     # A parameter outlives the call that makes it, so it is never part of a graph.

@@ -12,6 +12,7 @@ import numpy as np
 from oarlock.base.dims import Symbolic
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, current
+from oarlock.execute.plan import Plan
 from oarlock.execute.segments import Segments
 from oarlock.execute.whole_graph import WholeGraph
 from oarlock.ir.graph import key_of
@@ -21,10 +22,10 @@ from paddle._core.flags import compile_options
 from paddle._core.handle import Handle, wrap
 from paddle._ops.creation import from_data
 from paddle._ops.table import modes
+from paddle._tracing.input_spec import InputSpec
 from paddle.jit._rewriting import functions
 from paddle.jit._rewriting.effects import METHOD_PREFIX
 from paddle.jit._rewriting.runtime import present_call
-from paddle.static.input import InputSpec
 
 
 class StaticFunction:
@@ -93,6 +94,10 @@ class StaticFunction:
         results, shape = self._graphs.call(on_engine_tensors, arguments, key, places, options)
         handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
         return trees.unflatten(shape, _wrapped(results, handles))
+
+    def last_plans(self) -> list[Plan]:
+        """The forward plans that the last call ran."""
+        return [executable.forward for executable in self._graphs.last_run]
 
     def _check_specs(self, args: Any, kwargs: Any) -> dict[int, list[int]]:
         """The axes that `input_spec` leaves open, by the identity of the argument."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from paddle._core import trees
 from paddle._core.handle import Handle
-from paddle.tensor.manipulation import reshape
 from paddle.tensor.search import where
 from paddle.tensor.tensor import Tensor
 
@@ -35,6 +34,6 @@ def chosen(condition: Tensor, if_true: Any, if_false: Any) -> Any:
     """`where` on two nests, with a condition on the leading axes."""
 
     def choose(x: Tensor, y: Tensor) -> Tensor:
-        return where(reshape(condition, [*condition.shape, *[1] * (x.ndim - condition.ndim)]), x, y)
+        return where(condition[(..., *[None] * (x.ndim - condition.ndim))], x, y)
 
     return mapped(choose, if_true, if_false)

@@ -12,9 +12,10 @@ from oarlock.base.dtypes import DType
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor, read
 from oarlock.core.writes import write
-from paddle._core import names
+from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import Handle, wrap
+from paddle.tensor.creation import full
 from paddle.tensor.tensor import Tensor
 
 #: The parts of a key that count how often its name has been used in the process.
@@ -67,7 +68,11 @@ class OptimizerState:
     def _create_master_weight(self, param: Tensor) -> Tensor:
         if param.name not in self._master_weights:
             name = names.generate(f"{param.name}_fp32_master")
-            self._master_weights[param.name] = _named(_copy(param, dtypes.float32), name)
+            if builder := static_mode.builder():
+                made = builder.new_state(name, param.shape, dtypes.float32, param.float32)
+            else:
+                made = _named(_copy(param, dtypes.float32), name)
+            self._master_weights[param.name] = made
         master = self._master_weights[param.name]
         self._check_shape(master.name, master, param.shape)
         return master
@@ -90,12 +95,15 @@ class OptimizerState:
         key = self._loaded_keys.get(_stem(f"{param.name}_{name}_0"))
         if key in self._accumulators_holder:
             self._check_shape(key, self._accumulators_holder[key], shape)
-            impl = _copy(self._accumulators_holder.pop(key), kind)
+            made = _named(_copy(self._accumulators_holder.pop(key), kind), key)
         else:
             self._check_may_be_missing(name, param)
-            key = names.generate(f"{param.name}_{name}")
-            impl = EngineTensor(np.full(shape, dtypes.scalar(float(fill_value), kind)))
-        self._accumulators[name][param.name] = made = _named(impl, key)
+            key, value = names.generate(f"{param.name}_{name}"), float(fill_value)
+            if builder := static_mode.builder():
+                made = builder.new_state(key, shape, kind, lambda: full(shape, value, kind))
+            else:
+                made = _named(EngineTensor(np.full(shape, dtypes.scalar(value, kind))), key)
+        self._accumulators[name][param.name] = made
         return made
 
     def _get_accumulator(self, name: str, param: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ The private methods have Paddle's names and arguments, as libraries override the
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 from oarlock.autodiff import tensor_state
@@ -12,6 +13,7 @@ from oarlock.base.dtypes import DType
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.conversion import cast
+from paddle._core import static_mode
 from paddle._core.handle import wrap
 from paddle.nn.clip import ClipGradBase, Pairs
 from paddle.optimizer._numbers import Cell, operand, require, require_types
@@ -43,7 +45,7 @@ class Optimizer(OptimizerState):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        if parameters is None:
+        if parameters is None and not static_mode.builder():
             raise AttributeError(f"{type(self).__name__}: parameters must be given.")
         is_list = not isinstance(parameters, Tensor | dict)
         require(self, "parameters", type(parameters), is_list, "a list", TypeError)
@@ -51,7 +53,7 @@ class Optimizer(OptimizerState):
         require_types(self, kinds, "a float or an LRScheduler", learning_rate=learning_rate)
         require_types(self, ClipGradBase | None, "a ClipGradBy... or None", grad_clip=grad_clip)
         self._learning_rate, self._cell = learning_rate, Cell()
-        self._parameter_list: list[Any] = list(parameters)
+        self._parameter_list: list[Any] = list(() if parameters is None else parameters)
         self.regularization = self._as_regularizer(weight_decay)
         self._grad_clip, self._name = grad_clip, name
         self._default_dict = self._group_defaults()
@@ -150,10 +152,12 @@ class Optimizer(OptimizerState):
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""
+        if static_mode.builder():
+            raise NotImplementedError("In static mode an optimizer has minimize, but no step.")
         # While tracing, to read a gradient ends a graph, so all are read before any update.
         self._update_groups([(group, _with_gradients(group["params"])) for group in self._groups()])
 
-    def _update_groups(self, work: list[tuple[dict[str, Any], Pairs]]) -> None:
+    def _update_groups(self, work: Sequence[tuple[dict[str, Any], Pairs]]) -> None:
         try:
             for number, (group, pairs) in enumerate(work):
                 self._group = group
@@ -170,10 +174,13 @@ class Optimizer(OptimizerState):
     ) -> tuple[list[Any], Pairs]:
         """Like `step`, after `loss.backward()`, for `parameters` but those in `no_grad_set`.
 
+        In static mode it appends the backward pass and the updates to the program of `loss`.
         Returns an empty list, and the pairs of a parameter and its gradient.
         """
         require(self, "loss", loss, isinstance(loss, Tensor), "a Tensor", AssertionError)
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
+        if static_mode.builder():
+            return self._apply_gradients(pairs, startup_program), pairs
         return self.apply_gradients(pairs), pairs
 
     def backward(
@@ -185,18 +192,27 @@ class Optimizer(OptimizerState):
         callbacks: Any = None,
     ) -> Pairs:
         """Each parameter with the gradient that `loss.backward()` has left for it."""
+        if builder := static_mode.builder():
+            chosen = parameters or list(self._all_parameters()) or None
+            return builder.append_backward(loss, chosen, no_grad_set)
         left_out = {getattr(item, "name", item) for item in no_grad_set or ()}
         pairs = _with_gradients(parameters or self._all_parameters())
         return [(param, grad) for param, grad in pairs if param.name not in left_out]
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
         """Update parameters with the given gradients, in the place of their own."""
+        return self._apply_gradients(params_grads, None)
+
+    def _apply_gradients(self, params_grads: Pairs, startup_program: Any) -> list[Any]:
         groups = self._groups()
         numbers = {id(param): n for n, group in enumerate(groups) for param in group["params"]}
         shares: list[list[Any]] = [[] for _ in groups]
         for param, grad in params_grads:
             shares[numbers.get(id(param), 0)].append((param, grad))
-        self._update_groups(list(zip(groups, shares, strict=True)))
+        work, builder = list(zip(groups, shares, strict=True)), static_mode.builder()
+        grads = [grad for _, grad in params_grads if grad is not None]
+        with builder.optimizing(grads[0], startup_program) if builder and grads else nullcontext():
+            self._update_groups(work)
         return []
 
     def _apply_optimize(

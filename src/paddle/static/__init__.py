@@ -1,6 +1,56 @@
-"""Describing the inputs and the control flow of graphs."""
+"""Static graphs: programs that are built first, and then compiled and run by an `Executor`."""
 
+from paddle._tracing.build_strategy import BuildStrategy
+from paddle.metric import accuracy
+from paddle.nn.initializer._defaults import create_parameter
 from paddle.static import nn
-from paddle.static.input import InputSpec
+from paddle.static._backward import append_backward, gradients
+from paddle.static._globals import (
+    cpu_places,
+    create_global_var,
+    device_guard,
+    name_scope,
+    set_program_state,
+)
+from paddle.static._host import Print, py_func
+from paddle.static._operations import Operation as Operator
+from paddle.static._program import (
+    Program,
+    default_main_program,
+    default_startup_program,
+    program_guard,
+)
+from paddle.static._scope import Scope
+from paddle.static._variables import Parameter, Variable
+from paddle.static.executor import CompiledProgram, Executor, global_scope, scope_guard
+from paddle.static.input import InputSpec, data
 
-__all__ = ["InputSpec", "nn"]
+__all__ = [
+    "BuildStrategy",
+    "CompiledProgram",
+    "Executor",
+    "InputSpec",
+    "Operator",
+    "Parameter",
+    "Print",
+    "Program",
+    "Scope",
+    "Variable",
+    "accuracy",
+    "append_backward",
+    "cpu_places",
+    "create_global_var",
+    "create_parameter",
+    "data",
+    "default_main_program",
+    "default_startup_program",
+    "device_guard",
+    "global_scope",
+    "gradients",
+    "name_scope",
+    "nn",
+    "program_guard",
+    "py_func",
+    "scope_guard",
+    "set_program_state",
+]

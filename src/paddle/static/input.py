@@ -1,51 +1,28 @@
-"""The description of an argument of a compiled function."""
-
-from __future__ import annotations
+"""The inputs of programs and of compiled functions."""
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
-from paddle._core.dtype import DTypeLike, from_engine, to_engine
+from paddle._core.dtype import DTypeLike, to_engine
+from paddle._tracing.input_spec import InputSpec
+from paddle.static._builder import require_static
+from paddle.static._program import default_main_program
 
-if TYPE_CHECKING:
-    from paddle.tensor.tensor import Tensor
+__all__ = ["InputSpec", "data"]
 
 
-class InputSpec:
-    """A tensor's shape and dtype. A size of None or -1 may differ from call to call."""
-
-    def __init__(
-        self,
-        shape: Sequence[int | None],
-        dtype: DTypeLike = "float32",
-        name: str | None = None,
-        stop_gradient: bool = False,
-    ) -> None:
-        if not isinstance(shape, list | tuple):
-            raise TypeError(f"InputSpec: the shape must be a list or a tuple, but is {shape!r}.")
-        self.shape = tuple(-1 if size is None else operator.index(size) for size in shape)
-        if any(size < -1 for size in self.shape):
-            raise ValueError(
-                f"InputSpec: a size must be None, -1 or more, but the shape is {shape}."
-            )
-        self.dtype = from_engine(to_engine(dtype))
-        self.name = name
-        self.stop_gradient = stop_gradient
-
-    @classmethod
-    def from_tensor(cls, tensor: Tensor, name: str | None = None) -> InputSpec:
-        """The spec that only tensors of this shape and dtype match."""
-        return cls(tensor.shape, tensor.dtype, name or tensor.name)
-
-    def __repr__(self) -> str:
-        return (
-            f"InputSpec(shape={self.shape}, dtype={self.dtype}, name={self.name}, "
-            f"stop_gradient={self.stop_gradient})"
-        )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, InputSpec) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash((self.shape, self.dtype))
+def data(
+    name: str, shape: Sequence[int | None], dtype: DTypeLike | None = None, lod_level: int = 0
+) -> Any:
+    """A variable that each run is fed under `name`. A size of None or -1 may differ by run."""
+    require_static("data")
+    if not isinstance(name, str):
+        raise TypeError(f"data: the name must be a string, but is {type(name).__name__}.")
+    if not isinstance(shape, list | tuple):
+        raise TypeError(f"data: the shape must be a list or a tuple, but is {shape!r}.")
+    sizes = [-1 if size is None else operator.index(size) for size in shape]
+    if min(sizes, default=0) < -1:
+        raise ValueError(f"data: a size must be None, -1 or more, but the shape is {shape}.")
+    block = default_main_program().global_block()
+    return block.declare(name, sizes, to_engine(dtype), is_data=True).handle()

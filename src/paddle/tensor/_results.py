@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from oarlock.autodiff.tensor_state import set_requires_grad
 from oarlock.base.state import state
 from oarlock.core.writes import share
+from paddle._core import static_mode
 from paddle._core.handle import unwrap, wrap
 from paddle._core.place import PlaceLike, require_cpu
 from paddle._ops.indexing import overwrite
@@ -24,7 +25,10 @@ def deliver(result: Tensor, out: Tensor | None) -> Tensor:
     """`result`, or `out` holding it. An `out` of another shape or dtype is replaced whole."""
     if out is None:
         return result
-    if unwrap(out, "out").type == result._impl.type:
+    target = unwrap(out, "out")
+    if builder := static_mode.builder():
+        builder.assign(result, out)
+    elif target.type == result._impl.type:
         overwrite(out, result, True)
     else:
         out._impl = result._impl
@@ -34,6 +38,8 @@ def deliver(result: Tensor, out: Tensor | None) -> Tensor:
 def in_place(name: str, function: Callable[..., Tensor], x: Tensor, *others: Any) -> Tensor:
     """Put `function(x, *others)` into `x`."""
     impl = unwrap(x, name)
+    if static_mode.builder():
+        return deliver(function(x, *others), x)
     is_taped = state.grad_enabled and any(
         not getattr(t, "stop_gradient", True) for t in (x, *others)
     )

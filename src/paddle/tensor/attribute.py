@@ -9,11 +9,13 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError
 from oarlock.primitives.movement import common_shape
+from paddle._core import static_mode
 from paddle._core.aliases import input_alias
 from paddle._core.blame import blamed
 from paddle._core.handle import Handle, unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops.arguments import ShapeLike, to_dims
-from paddle.tensor.creation import full
+from paddle.tensor.creation import full, shape as shape_of
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
@@ -54,9 +56,19 @@ def is_integer(x: Tensor) -> bool:
     return _dtype_of("is_integer", x) in dtypes.INTEGERS
 
 
+@one_op
 def is_empty(x: Tensor, name: str | None = None) -> Tensor:
     """Whether there are no elements, as a 0-d tensor."""
     return full([], 0 in unwrap(x, "is_empty").shape)
+
+
+def sizes_of(x: Tensor) -> list[Any]:
+    """The shape, for ops to take. In a program, a size that only a run knows is a variable."""
+    sizes = unwrap(x, "shape").shape
+    if not (static_mode.builder() and dims.names_in(sizes)):
+        return list(sizes)
+    measured = shape_of(x)
+    return [size if isinstance(size, int) else measured[axis] for axis, size in enumerate(sizes)]
 
 
 def rank(input: Tensor) -> Tensor:

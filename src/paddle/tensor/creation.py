@@ -14,6 +14,7 @@ from paddle._core.aliases import aliased, input_alias
 from paddle._core.dtype import DTypeLike, optional_dtype, to_engine
 from paddle._core.handle import Handle, unwrap
 from paddle._core.place import PlaceLike
+from paddle._core.static_mode import one_op
 from paddle._ops import creation as ops, elementwise, manipulation, ranges
 from paddle._ops.arguments import ShapeLike
 from paddle.tensor._calling import one_by_one
@@ -166,6 +167,7 @@ def empty(
 
 
 @input_alias
+@one_op
 def full_like(
     x: Tensor,
     fill_value: Any,
@@ -182,6 +184,7 @@ def full_like(
 
 
 @input_alias
+@one_op
 def zeros_like(
     x: Tensor,
     dtype: DTypeLike | None = None,
@@ -197,6 +200,7 @@ def zeros_like(
 
 
 @input_alias
+@one_op
 def ones_like(
     x: Tensor,
     dtype: DTypeLike | None = None,
@@ -212,6 +216,7 @@ def ones_like(
 
 
 @input_alias
+@one_op
 def empty_like(
     x: Tensor,
     dtype: DTypeLike | None = None,

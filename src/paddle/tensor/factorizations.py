@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops import matrices
 from paddle._ops.complex_numbers import conj
 from paddle.tensor._derived import rounded_once
@@ -147,6 +148,7 @@ def _require_matrices(op: str, x: Tensor) -> None:
 
 
 @rounded_once
+@one_op
 def svd_lowrank(
     x: Tensor,
     q: int | None = None,
@@ -163,6 +165,7 @@ def svd_lowrank(
 
 
 @rounded_once
+@one_op
 def pca_lowrank(
     x: Tensor, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
 ) -> tuple[Tensor, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from paddle._core.aliases import aliased, input_alias, input_and_dim
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops import gathering as ops
 from paddle.tensor._results import deliver
 from paddle.tensor.creation import meshgrid, to_tensor
@@ -105,6 +106,7 @@ def cartesian_prod(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     return columns[0] if len(columns) == 1 else stack(columns, 1)
 
 
+@one_op
 def combinations(
     x: Tensor, r: int = 2, with_replacement: bool = False, name: str | None = None
 ) -> Tensor:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from paddle._core.aliases import aliased, input_alias, input_and_other
 from paddle._core.handle import require_tensors
+from paddle._core.static_mode import one_op
 from paddle._ops import complex_numbers, contraction, covariance, elementwise, products, reduction
 from paddle.tensor._derived import rounded_once
 from paddle.tensor._results import deliver, in_place_form
@@ -85,6 +86,7 @@ def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Ten
     return total(elementwise.multiply(conjugate, y), axis)
 
 
+@one_op
 def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The sums of products along both last axes. A tensor of one element scales the other."""
     require_tensors("inner", x, y)

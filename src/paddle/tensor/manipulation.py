@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from paddle._core.aliases import aliased, input_and_dim, only_in_compat
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops import elementwise, gathering, indexing, manipulation as ops
 from paddle._ops.arguments import Axes, ShapeLike, to_axis
 from paddle.tensor._calling import one_by_one, or_axis_first
@@ -150,6 +151,7 @@ def broadcast_to(x: Tensor, shape: ShapeLike, name: str | None = None) -> Tensor
 
 
 @aliased(input="x", other="y")
+@one_op
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """A copy of `x` broadcast to the shape of `y`."""
     return ops.expand(x, unwrap(y, "expand_as").shape)
@@ -263,11 +265,13 @@ def _key_for(name: str, x: Tensor, axes: Any, *bounds: Any) -> tuple[builtins.sl
     return tuple(key)
 
 
+@one_op
 def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
     """A view from `starts` up to `ends` on each of `axes`."""
     return indexing.get_item(input, _key_for("slice", input, axes, starts, ends))
 
 
+@one_op
 def strided_slice(
     x: Tensor, axes: Sequence[int], starts: Any, ends: Any, strides: Any, name: str | None = None
 ) -> Tensor:
@@ -275,6 +279,7 @@ def strided_slice(
     return indexing.get_item(x, _key_for("strided_slice", x, axes, starts, ends, strides))
 
 
+@one_op
 def slice_scatter(
     x: Tensor,
     value: Tensor,
@@ -289,6 +294,7 @@ def slice_scatter(
     return indexing.with_item(x, key, value, False)
 
 
+@one_op
 def crop(
     x: Tensor, shape: ShapeLike = None, offsets: ShapeLike = None, name: str | None = None
 ) -> Tensor:

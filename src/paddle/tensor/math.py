@@ -14,6 +14,7 @@ from paddle._core.aliases import (
 )
 from paddle._core.dtype import DTypeLike, optional_dtype
 from paddle._core.handle import require_tensors
+from paddle._core.static_mode import one_op
 from paddle._ops import elementwise as ops, reduction
 from paddle._ops.arguments import Axes
 from paddle._ops.table import OPS
@@ -255,6 +256,7 @@ sub_ = subtract_
 mul_ = in_place_form(mul)
 
 
+@one_op
 def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     """Add `value` to a tensor of one element, in place."""
     require_tensors("increment", x)

@@ -11,6 +11,7 @@ from paddle._core.aliases import aliased
 from paddle._core.blame import blamed
 from paddle._core.dtype import DTypeLike
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops import matrices, norms
 from paddle._ops.arguments import Axes, to_axis, to_dims
 from paddle.tensor._derived import rounded_once
@@ -44,6 +45,7 @@ def vector_norm(
 
 
 @rounded_once
+@one_op
 def matrix_norm(
     x: Tensor,
     p: float | str = "fro",
@@ -76,6 +78,7 @@ def matrix_norm(
 
 
 @aliased(input="x", A="x", ord="p", dim="axis")
+@one_op
 def norm(
     x: Tensor,
     p: float | str | None = None,
@@ -99,6 +102,7 @@ def norm(
 
 
 @rounded_once
+@one_op
 def cond(x: Tensor, p: float | str | None = None, name: str | None = None) -> Tensor:
     """The `matrix_norm` of `x` times that of its inverse. `p` defaults to 2.
 

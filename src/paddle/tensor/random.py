@@ -10,6 +10,7 @@ from paddle._core.aliases import aliased, input_alias
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import Handle, unwrap
 from paddle._core.place import PlaceLike
+from paddle._core.static_mode import one_op
 from paddle._ops import sampling as ops
 from paddle._ops.arguments import ShapeLike
 from paddle._ops.elementwise import exp
@@ -88,6 +89,7 @@ def randn(
 
 
 @aliased(size="shape")
+@one_op
 def normal(
     mean: float | Tensor = 0.0,
     std: float | Tensor = 1.0,
@@ -154,6 +156,7 @@ def log_normal(
     return exp(normal(mean, std, shape))
 
 
+@one_op
 def rand_like(
     input: Tensor,
     name: str | None = None,
@@ -168,6 +171,7 @@ def rand_like(
 
 
 @input_alias
+@one_op
 def randn_like(
     x: Tensor,
     dtype: DTypeLike | None = None,
@@ -181,6 +185,7 @@ def randn_like(
     return randn(shape, to_engine(dtype, natural), device=device, requires_grad=requires_grad)
 
 
+@one_op
 def randint_like(
     x: Tensor,
     low: int = 0,

@@ -10,6 +10,7 @@ import numpy as np
 from paddle._core.aliases import aliased
 from paddle._core.dtype import DataType, to_engine
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops import views as ops
 from paddle.tensor._calling import one_by_one
 
@@ -28,6 +29,7 @@ def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
     return ops.view_shape(x, shape_or_dtype)
 
 
+@one_op
 def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
     """`view` in the shape of `other`."""
     return ops.view_shape(x, unwrap(other, "view_as").shape)

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from paddle import tensor as T
+from paddle._core.static_mode import one_op
 from paddle.tensor._derived import rounded_once
 from paddle.tensor.tensor import Tensor
 
 
 @rounded_once
+@one_op
 def box_coder(
     prior_box: Tensor,
     prior_box_var: Tensor | Sequence[float] | None,
@@ -55,6 +57,7 @@ def box_coder(
     return T.concat([middle - half, middle + half - extra], -1)
 
 
+@one_op
 def prior_box(
     input: Tensor,
     image: Tensor,

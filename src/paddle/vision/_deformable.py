@@ -6,6 +6,7 @@ import math
 
 from paddle import tensor as T
 from paddle._core.handle import require_tensors
+from paddle._core.static_mode import one_op
 from paddle._ops.arguments import ShapeLike
 from paddle._ops.images import to_steps
 from paddle.framework.param_attr import ParamAttrLike
@@ -16,6 +17,7 @@ from paddle.tensor.tensor import Tensor
 
 
 @rounded_once
+@one_op
 def deform_conv2d(
     x: Tensor,
     offset: Tensor,

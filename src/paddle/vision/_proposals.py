@@ -10,6 +10,7 @@ import numpy as np
 from oarlock.base.dtypes import Array
 from paddle import tensor as T
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle.tensor.tensor import Tensor
 
 #: The most that a proposal's size may grow over its anchor's, as a logarithm.
@@ -59,6 +60,7 @@ def _survivors(
     return np.array(kept, np.int64)
 
 
+@one_op
 def nms(
     boxes: Tensor,
     iou_threshold: float = 0.3,
@@ -94,6 +96,7 @@ def _decayed(boxes: Array, scores: Array, extra: int, sigma: float | None) -> Ar
     return scores * np.fmin.reduce(decay, 1, initial=1, where=np.tri(len(boxes), k=-1, dtype=bool))
 
 
+@one_op
 def matrix_nms(
     bboxes: Tensor,
     scores: Tensor,
@@ -136,6 +139,7 @@ def matrix_nms(
     )
 
 
+@one_op
 def generate_proposals(
     scores: Tensor,
     bbox_deltas: Tensor,
@@ -177,6 +181,7 @@ def generate_proposals(
     return table[:, :4].clone(), table[:, 4:].clone(), counts
 
 
+@one_op
 def distribute_fpn_proposals(
     fpn_rois: Tensor,
     min_level: int,
@@ -197,7 +202,7 @@ def distribute_fpn_proposals(
     members = [levels == level for level in range(min_level, max_level + 1)]
     counts = None
     if rois_num is not None:
-        images = np.repeat(np.arange(len(rois_num)), rois_num.numpy())
+        images = np.searchsorted(np.cumsum(rois_num.numpy()), np.arange(len(fpn_rois)), "right")
         counts = [
             T.to_tensor(np.bincount(images[m], minlength=len(rois_num)), "int32") for m in members
         ]

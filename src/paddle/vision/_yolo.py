@@ -8,6 +8,7 @@ from typing import Any
 
 from paddle import tensor as T
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle.nn import functional as F
 from paddle.tensor._derived import rounded_once
 from paddle.tensor.tensor import Tensor
@@ -35,6 +36,7 @@ def _boxes(cells: Tensor, anchors: Tensor, ratio: int, scale: float) -> tuple[Te
 
 
 @rounded_once
+@one_op
 def yolo_box(
     x: Tensor,
     img_size: Tensor,
@@ -80,6 +82,7 @@ def _logistic_loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 @rounded_once
+@one_op
 def yolo_loss(
     x: Tensor,
     gt_box: Tensor,

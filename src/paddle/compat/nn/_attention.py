@@ -16,6 +16,7 @@ from paddle.nn import functional as F
 from paddle.nn.functional.sdpa import attend, band
 from paddle.nn.initializer import Constant, XavierNormal
 from paddle.nn.layer.layers import Layer
+from paddle.tensor.attribute import sizes_of
 from paddle.tensor.tensor import Tensor
 
 
@@ -112,9 +113,9 @@ class MultiheadAttention(Layer):
         query, key, value = map(
             linear, given, self._projections("weight"), self._projections("bias")
         )
-        batch, keys = key.shape[:2]
+        batch, keys = sizes_of(key)[:2]
         if is_causal and attn_mask is None:
-            attn_mask = band(query.shape[1], keys, -1, None)
+            attn_mask = band(sizes_of(query)[1], keys, -1, None)
         mask = self._mask(query, keys, key_padding_mask, attn_mask)
         extras = [] if self.bias_k is None else [(self.bias_k, self.bias_v)]
         for pair in extras + [(key.new_zeros([]),) * 2] * self.add_zero_attn:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._core.static_mode import one_op
 from paddle._ops.arguments import ShapeLike
 from paddle.nn import functional as F
 from paddle.tensor.ops import softmax
@@ -33,6 +34,7 @@ def unfold(
     return F.unfold(input, kernel_size, stride, padding, dilation)
 
 
+@one_op
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

@@ -18,8 +18,8 @@ import numpy as np
 
 from oarlock.base.errors import TraceError
 from paddle._core.handle import Handle
+from paddle._tracing.joining import UNBOUND, Values
 from paddle.jit._rewriting.source import codes_in, is_installed, is_library
-from paddle.static._joining import UNBOUND, Values
 
 #: Begins the name of the attribute in which an object keeps a compiled method.
 METHOD_PREFIX = "_compiled_"

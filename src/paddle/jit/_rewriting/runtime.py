@@ -17,11 +17,11 @@ from oarlock.base.errors import OarlockError, TraceError
 from oarlock.base.state import state
 from oarlock.trace.control_flow import is_recorded
 from paddle._core.handle import Handle
+from paddle._tracing import joining
+from paddle._tracing.joining import GOING, UNUSED, Conflict, Values
+from paddle._tracing.numbers import KINDS, Number, as_number, truth
 from paddle.jit._rewriting.effects import Snapshot, contents, effect_error
 from paddle.jit._rewriting.syntax import RESULT, RETURNED
-from paddle.static import _joining
-from paddle.static._joining import GOING, UNUSED, Conflict, Values
-from paddle.static._numbers import KINDS, Number, as_number, truth
 
 Block = Callable[[], Any]
 
@@ -115,7 +115,7 @@ def _branch(condition: Number, then: Block, otherwise: Block, own: Any = None) -
 
     with _tracing():
         sides = functools.partial(side, then), functools.partial(side, otherwise)
-        values = _joining.branch(condition, *sides, snapshot.before.get)
+        values = joining.branch(condition, *sides, snapshot.before.get)
         snapshot.assign({key: value for key, value in values.items() if value is not UNUSED})
         if type(values[_VALUE]) is Conflict:
             raise values[_VALUE].error("The value of this expression")
@@ -133,7 +133,7 @@ def _loop(going: Any, step: Block) -> None:
         return {GOING: changed.pop(_VALUE), **unchanged, **changed}
 
     with _tracing():
-        snapshot.assign(_joining.loop({GOING: going}, traced, snapshot.before.get))
+        snapshot.assign(joining.loop({GOING: going}, traced, snapshot.before.get))
 
 
 def if_(condition: Any, then: Block, otherwise: Block, own: Any = None) -> Any:

@@ -10,6 +10,7 @@ from oarlock.base.state import state
 from paddle import tensor as T
 from paddle._core.aliases import target_alias
 from paddle._core.handle import require_tensors
+from paddle._core.static_mode import one_op
 from paddle._ops import losses
 from paddle.nn.functional._reducing import reduced, require_shapes
 from paddle.nn.functional.activation import log_softmax, softmax, softplus
@@ -107,6 +108,7 @@ def nll_loss(
 
 
 @rounded_once
+@one_op
 def margin_cross_entropy(
     logits: Tensor,
     label: Tensor,
@@ -132,6 +134,7 @@ def margin_cross_entropy(
 
 
 @rounded_once
+@one_op
 def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> Tensor:
@@ -188,6 +191,7 @@ def hsigmoid_loss(
 
 
 @rounded_once
+@one_op
 def adaptive_log_softmax_with_loss(
     input: Tensor,
     label: Tensor,

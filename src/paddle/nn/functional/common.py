@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from oarlock.base.errors import AssertedError
 from paddle._core.aliases import input_alias
 from paddle._core.handle import Handle, unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops import manipulation, neural, patches
 from paddle._ops.arguments import Axes
 from paddle.tensor._results import in_place
@@ -126,6 +127,7 @@ def dropout(
 
 
 @input_alias
+@one_op
 def pad(
     x: Tensor,
     pad: Any,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from paddle import tensor as T
 from paddle._core.aliases import aliased
+from paddle._core.static_mode import one_op
 from paddle.tensor._derived import rounded_once
 from paddle.tensor.norms import vector_norm
 from paddle.tensor.tensor import Tensor
@@ -27,6 +28,7 @@ def pairwise_distance(
 
 @aliased(dim="axis")
 @rounded_once
+@one_op
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
     """The cosine of the angle along `axis`. The product of the lengths counts as at least `eps`."""
     x1, x2 = T.broadcast_tensors([x1, x2]) if x1.shape != x2.shape else (x1, x2)

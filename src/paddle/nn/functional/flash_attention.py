@@ -11,6 +11,7 @@ import itertools
 from typing import TYPE_CHECKING, Any
 
 from paddle._core.handle import require_tensors
+from paddle._core.static_mode import one_op
 from paddle.nn.attention import SDPBackend, sdpa_kernel
 from paddle.nn.functional.sdpa import attend, band, require_rank
 from paddle.tensor.creation import arange, zeros
@@ -94,6 +95,7 @@ def _in_packed_order(result: Tensor, qkv: Tensor) -> Tensor:
     return _merged(unflatten(result, result.ndim - 2, [qkv.shape[-2], qkv.shape[-3] - 2]))
 
 
+@one_op
 def flash_attn_qkvpacked(
     qkv: Tensor,
     dropout: float = 0.0,
@@ -151,6 +153,7 @@ def _by_sequence(
     return concat([*parts, zeros([query.shape[0] - done, *row], query.dtype)])
 
 
+@one_op
 def flash_attn_unpadded(
     query: Tensor,
     key: Tensor,
@@ -178,6 +181,7 @@ def flash_attn_unpadded(
     return _by_sequence(op, (query, key, value), spans, window, rate, scale), None
 
 
+@one_op
 def flash_attn_varlen_qkvpacked(
     qkv: Tensor,
     cu_seqlens_q: Tensor,
@@ -210,6 +214,7 @@ def flash_attn_varlen_qkvpacked(
     return _in_packed_order(result, qkv), None
 
 
+@one_op
 def flash_attention_v3_varlen(
     query: Tensor,
     key: Tensor,
@@ -265,6 +270,7 @@ def _rows_that_see(bounds: Tensor, queries: Any, keys: Any, causal: bool) -> Ten
     return (above[0] | ~above[1]) & (above[2] | ~above[3])
 
 
+@one_op
 def flashmask_attention(
     query: Tensor,
     key: Tensor,

@@ -10,6 +10,7 @@ from oarlock.base.state import state
 from paddle._core.aliases import input_alias
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import unwrap
+from paddle._core.static_mode import one_op
 from paddle._ops import tokens
 from paddle._ops.indexing import overwrite
 from paddle.tensor._derived import rounded_once
@@ -74,6 +75,7 @@ def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
 
 
 @rounded_once
+@one_op
 def label_smooth(
     label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
 ) -> Tensor:
@@ -87,6 +89,7 @@ def label_smooth(
     return label * (1 - epsilon) + prior * epsilon
 
 
+@one_op
 def class_center_sample(
     label: Tensor, num_classes: int, num_samples: int, group: Any = None
 ) -> tuple[Tensor, Tensor]:

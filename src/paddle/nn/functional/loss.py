@@ -7,6 +7,7 @@ import math
 from oarlock.base.state import state
 from paddle import tensor as T
 from paddle._core.aliases import aliased, target_alias
+from paddle._core.static_mode import one_op
 from paddle._ops import losses
 from paddle.nn.functional._reducing import reduced, require_shapes, weighted
 from paddle.tensor._derived import rounded_once
@@ -95,6 +96,7 @@ def binary_cross_entropy_with_logits(
 
 
 @rounded_once
+@one_op
 def sigmoid_focal_loss(
     logit: Tensor,
     label: Tensor,
@@ -128,6 +130,7 @@ def log_loss(
 
 
 @target_alias
+@one_op
 def kl_div(
     input: Tensor,
     label: Tensor,

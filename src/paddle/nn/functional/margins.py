@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 
 from paddle import tensor as T
+from paddle._core.static_mode import one_op
 from paddle.nn.functional._reducing import reduced, require_shapes, weighted
 from paddle.nn.functional.activation import log_sigmoid, relu
 from paddle.nn.functional.distance import pairwise_distance
@@ -53,6 +54,7 @@ def hinge_embedding_loss(
 
 
 @rounded_once
+@one_op
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -72,6 +74,7 @@ def cosine_embedding_loss(
 
 
 @rounded_once
+@one_op
 def soft_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -81,6 +84,7 @@ def soft_margin_loss(
 
 
 @rounded_once
+@one_op
 def multi_label_soft_margin_loss(
     input: Tensor,
     label: Tensor,
@@ -97,6 +101,7 @@ def multi_label_soft_margin_loss(
 
 
 @rounded_once
+@one_op
 def multi_margin_loss(
     input: Tensor,
     label: Tensor,
@@ -119,6 +124,7 @@ def multi_margin_loss(
 
 
 @rounded_once
+@one_op
 def multi_label_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -156,6 +162,7 @@ def _triplet(
 
 
 @rounded_once
+@one_op
 def triplet_margin_loss(
     input: Tensor,
     positive: Tensor,
@@ -177,6 +184,7 @@ def triplet_margin_loss(
 
 
 @rounded_once
+@one_op
 def triplet_margin_with_distance_loss(
     input: Tensor,
     positive: Tensor,

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle import tensor as T
+from paddle._core.static_mode import one_op
 from paddle.tensor._derived import rounded_once
 from paddle.tensor.tensor import Tensor
 
 __all__ = ["moe_permute", "moe_unpermute"]
 
 
+@one_op
 def moe_permute(
     hidden_states: Tensor,
     scale: Tensor | None,
@@ -63,6 +65,7 @@ def moe_permute(
 
 
 @rounded_once
+@one_op
 def moe_unpermute(
     hidden_states_unzipped: Tensor,
     zipped_expertwise_rowmap: Tensor,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from paddle._core.handle import require_tensors
+from paddle._core.static_mode import one_op
 from paddle._ops.attention import attention
 from paddle.tensor.creation import arange, to_tensor
 from paddle.tensor.manipulation import transpose
@@ -55,6 +56,7 @@ def attend(
     return transpose(result, [0, 2, 1, 3]), others[0] if others else None
 
 
+@one_op
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -92,6 +94,7 @@ def scaled_dot_product_attention(
     return result[0] if is_lone else result
 
 
+@one_op
 def sparse_attention(
     query: Tensor,
     key: Tensor,

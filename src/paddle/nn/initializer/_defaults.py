@@ -48,7 +48,6 @@ def parameter_for(
             raise TypeError(f"create_parameter: a {dtype} parameter needs an initializer.")
         initializer = Constant() if is_bias else XavierUniform()
     name = attr.name or names.generate(f"{owner}.{'b' if is_bias else 'w'}")
-    names.claim(name)
     return new_parameter(
         shape,
         to_engine(dtype),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from oarlock.base.state import state
 from oarlock.core.writes import write
+from paddle._core import static_mode
 from paddle._core.handle import unwrap
 from paddle._ops.elementwise import cast
 
@@ -24,8 +25,9 @@ class Initializer:
     """Calling one fills a tensor in place, unseen by autograd. A subclass may define `forward`."""
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
-        with state.using(grad_enabled=False, amp=None):
-            self.forward(param, block)
+        builder = static_mode.builder()
+        with builder.initializing(block) if builder else state.using(grad_enabled=False, amp=None):
+            self.forward(param, builder.current_block() if builder else block)
 
     def forward(self, param: Tensor, block: Any = None) -> None:
         """Fill `param`. `block` only has a meaning in static mode."""
@@ -33,7 +35,9 @@ class Initializer:
         values = self._values(list(param.shape), param.dtype)
         if values._impl.dtype != target.dtype:
             values = cast(values, target.dtype)
-        if values._impl.shape == target.shape:
+        if builder := static_mode.builder():
+            builder.assign(values, param)
+        elif values._impl.shape == target.shape:
             write(target, values._impl, invalidates=False, donates=True)
         else:
             values.stop_gradient = param.stop_gradient

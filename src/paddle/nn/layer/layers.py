@@ -26,7 +26,7 @@ Hook = Callable[..., Any]
 
 def in_declarative_mode() -> bool:
     """Whether a function is being traced."""
-    return state.trace is not None
+    return state.trace is not None and not state.trace.defers_calls
 
 
 def _snake_case(name: str) -> str:

@@ -88,8 +88,9 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
             )
 
     def forward(self, input: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        tails = list(map(list, self.tail_weights))
         return F.adaptive_log_softmax_with_loss(
-            input, label, self.head_weight, self.tail_weights, self.cutoffs, self.head_bias
+            input, label, self.head_weight, tails, self.cutoffs, self.head_bias
         )
 
     def log_prob(self, input: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from paddle.nn.layer.rnn_cells import (
     SimpleRNNCell as SimpleRNNCell,
     StandardCell,
 )
+from paddle.tensor.attribute import sizes_of
 from paddle.tensor.creation import zeros_like
 from paddle.tensor.manipulation import concat, moveaxis, stack
 from paddle.tensor.tensor import Tensor
@@ -64,7 +65,7 @@ def rnn(
 ) -> tuple[Any, Any]:
     """What `RNN` does, as a function."""
     inputs = inputs if time_major else mapped(_swapped, inputs)
-    steps, batch = first_tensor("RNN", inputs).shape[:2]
+    steps, batch = sizes_of(first_tensor("RNN", inputs))[:2]
     lengths = None if sequence_length is None else sequence_lengths(sequence_length, steps, batch)
     if _is_plain(cell) and not kwargs:
         require_rank("RNN", 3, inputs)
@@ -217,7 +218,9 @@ class RNNBase(LayerList):
             x, states = self[number](x, states, sequence_length)
             last += states if self.num_directions == 2 else [states]
         if sequence_length is not None and not self.proj_size:
-            is_live = sequence_mask(sequence_length, x.shape[0 if self.time_major else 1], "bool")
+            is_live = sequence_mask(
+                sequence_length, sizes_of(x)[0 if self.time_major else 1], "bool"
+            )
             x = chosen(_swapped(is_live) if self.time_major else is_live, x, zeros_like(x))
         return x, mapped(lambda *parts: stack(parts), *last)
 

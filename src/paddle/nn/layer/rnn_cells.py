@@ -13,6 +13,7 @@ from paddle.nn._nests import first_tensor
 from paddle.nn.functional.sdpa import require_rank
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
+from paddle.tensor.attribute import sizes_of
 from paddle.tensor.creation import full
 from paddle.tensor.tensor import Tensor
 
@@ -38,7 +39,7 @@ class RNNCellBase(Layer):
 
         `shape` and `dtype` may be nested, and are `state_shape` and `state_dtype` by default.
         """
-        batch = first_tensor("get_initial_states", batch_ref).shape[batch_dim_idx]
+        batch = sizes_of(first_tensor("get_initial_states", batch_ref))[batch_dim_idx]
         shapes, structure = trees.flatten(self.state_shape if shape is None else shape, _is_shape)
         try:
             dtype = self.state_dtype if dtype is None else dtype

@@ -17,6 +17,7 @@ from paddle.nn.layer.common import Dropout, Linear
 from paddle.nn.layer.container import LayerList
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.norm import LayerNorm
+from paddle.tensor.attribute import sizes_of
 from paddle.tensor.creation import full, zeros
 from paddle.tensor.diagonals import triu
 from paddle.tensor.manipulation import cast, concat, flatten, reshape, transpose
@@ -108,7 +109,9 @@ class MultiHeadAttention(Layer):
 
     def _by_head(self, x: Tensor) -> Tensor:
         require_rank("MultiHeadAttention", 3, x)
-        return transpose(reshape(x, [*x.shape[:2], self.num_heads, self.head_dim]), [0, 2, 1, 3])
+        return transpose(
+            reshape(x, [*sizes_of(x)[:2], self.num_heads, self.head_dim]), [0, 2, 1, 3]
+        )
 
     def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The projected keys and values, as [batch, heads, length, features]."""
@@ -136,7 +139,7 @@ class MultiHeadAttention(Layer):
             return self.StaticCache(*self.compute_kv(key, key if value is None else value))
         if value is not None:
             return self.Cache(key, value)
-        shape = [key.shape[0], self.num_heads, 0, self.head_dim]
+        shape = [sizes_of(key)[0], self.num_heads, 0, self.head_dim]
         return self.Cache(zeros(shape, key.dtype), zeros(shape, key.dtype))
 
     def forward(

@@ -1,5 +1,39 @@
-"""Control flow that can be a part of a graph."""
+"""Control flow that can be a part of a graph, and layers as functions that make their weights."""
 
-from paddle.static.nn.control_flow import cond, while_loop
+from paddle.nn.initializer._defaults import create_parameter as create_parameter
+from paddle.static._host import py_func
+from paddle.static.nn.common import (
+    batch_norm,
+    bilinear_tensor_product,
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+    embedding,
+    fc,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    prelu,
+)
+from paddle.static.nn.control_flow import case, cond, switch_case, while_loop
 
-__all__ = ["cond", "while_loop"]
+__all__ = [
+    "batch_norm",
+    "bilinear_tensor_product",
+    "case",
+    "cond",
+    "conv2d",
+    "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
+    "embedding",
+    "fc",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "prelu",
+    "py_func",
+    "switch_case",
+    "while_loop",
+]

@@ -1,39 +1,43 @@
-"""Branches and loops on tensors. Outside a whole-graph trace they are plain Python."""
+"""Branches and loops on tensors: Python's in eager code, and part of a graph or a program."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from oarlock.trace.control_flow import is_recorded
-from paddle.static import _joining
-from paddle.static._joining import GOING, Conflict, Values
-from paddle.static._numbers import Number, truth
+from oarlock.base import dtypes
+from paddle._core import static_mode
+from paddle._core.handle import Handle
+from paddle._tracing import flow
+from paddle.static import _blocks
+from paddle.static._operations import as_list
+
+Branch = Callable[[], Any]
+
+
+def _require_functions(name: str, *functions: Any) -> None:
+    for function in functions:
+        if not callable(function):
+            raise TypeError(f"{name}: each part must be a function, but one is {function!r}.")
 
 
 def cond(
     pred: Any,
-    true_fn: Callable[[], Any] | None = None,
-    false_fn: Callable[[], Any] | None = None,
+    true_fn: Branch | None = None,
+    false_fn: Branch | None = None,
     name: str | None = None,
     return_names: Any = None,
 ) -> Any:
     """`true_fn()` if `pred` holds, or else `false_fn()`.
 
-    In a graph both are traced, and must give tensors of the same shapes and dtypes. Numbers that
-    differ between them become tensors.
+    In a graph or a program both are called, and must give tensors of the same dtypes. Numbers that
+    differ between them become tensors. One graph also needs the same shapes.
     """
-    for function in (true_fn, false_fn):
-        if not (function is None or callable(function)):
-            raise TypeError(f"cond: a branch must be a function, but is {type(function).__name__}.")
-    then, otherwise = (function or (lambda: None) for function in (true_fn, false_fn))
-    holds = truth(pred)
-    if not isinstance(holds, Number):
-        return then() if holds else otherwise()
-    result = _joining.branch(holds, lambda: {0: then()}, lambda: {0: otherwise()})[0]
-    if type(result) is Conflict:
-        raise result.error("The result of cond")
-    return result
+    then, otherwise = ((lambda: None) if x is None else x for x in (true_fn, false_fn))
+    _require_functions("cond", then, otherwise)
+    is_deferred = static_mode.builder() and isinstance(pred, Handle)
+    return (_blocks if is_deferred else flow).cond(pred, then, otherwise)
 
 
 def while_loop(
@@ -45,35 +49,64 @@ def while_loop(
 ) -> list[Any]:
     """`while cond(*loop_vars): loop_vars = body(*loop_vars)`, which gives the last `loop_vars`.
 
-    In a graph, each tensor keeps its shape and dtype, and numbers that change become tensors.
+    In a graph or a program, each tensor keeps its dtype, and numbers that change become tensors.
+    One graph also needs it to keep its shape.
     """
+    _require_functions("while_loop", cond, body)
     if not isinstance(loop_vars, list | tuple):
         raise TypeError(f"while_loop: loop_vars must be a list, but is {type(loop_vars).__name__}.")
     if not loop_vars:
         raise ValueError("while_loop: loop_vars must not be empty.")
 
-    def variables_in(values: Values) -> list[Any]:
-        variables = [values[number] for number in range(len(loop_vars))]
-        for number, variable in enumerate(variables):
-            if type(variable) is Conflict:
-                raise variable.error(f"Variable {number} of while_loop")
-        return variables
-
-    def tested(variables: Sequence[Any]) -> Values:
-        return {GOING: truth(cond(*variables)), **dict(enumerate(variables))}
-
-    def step(values: Values) -> Values:
-        after = body(*variables_in(values))
-        after = after if isinstance(after, list | tuple) else [after]
+    def step(*variables: Any) -> list[Any]:
+        after = as_list(body(*variables))
         if len(after) != len(loop_vars):
             raise ValueError(
                 f"while_loop: body must give {len(loop_vars)} values, but gave {len(after)}."
             )
-        return tested(after)
+        return after
 
-    values = tested(loop_vars)
-    if is_recorded():
-        return variables_in(_joining.loop(values, step))
-    while values[GOING]:
-        values = step(values)
-    return variables_in(values)
+    return (_blocks if static_mode.builder() else flow).while_loop(cond, step, loop_vars)
+
+
+def case(
+    pred_fn_pairs: Sequence[tuple[Any, Branch]],
+    default: Branch | None = None,
+    name: str | None = None,
+) -> Any:
+    """The result of the first function whose condition holds, or else of `default` or the last."""
+    is_list = isinstance(pred_fn_pairs, list | tuple) and len(pred_fn_pairs) > 0
+    if not is_list or not all(isinstance(x, tuple) and len(x) == 2 for x in pred_fn_pairs):
+        raise TypeError("case: pred_fn_pairs must be a list of (condition, function) tuples.")
+    for pred, function in pred_fn_pairs:
+        _require_functions("case", function)
+        if not isinstance(pred, Handle):
+            raise TypeError(f"case: a condition must be a Tensor, but is {type(pred).__name__}.")
+    pairs = list(pred_fn_pairs)
+    rest = pairs.pop()[1] if default is None else default
+    _require_functions("case", rest)
+    for pred, function in reversed(pairs):
+        rest = functools.partial(cond, pred, function, rest)
+    return rest()
+
+
+def switch_case(
+    branch_index: Any,
+    branch_fns: Mapping[int, Branch] | Sequence[Branch | tuple[int, Branch]],
+    default: Branch | None = None,
+    name: str | None = None,
+) -> Any:
+    """The result of function number `branch_index`, or else of `default` or the highest."""
+    if not isinstance(branch_index, Handle) or branch_index._impl.dtype not in dtypes.INTEGERS:
+        raise TypeError("switch_case: branch_index must be an integer Tensor.")
+    if not isinstance(branch_fns, Mapping | list | tuple) or not branch_fns:
+        raise TypeError("switch_case: branch_fns must be a dict or a list, and not be empty.")
+    pairs: list[Any] = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
+    if all(map(callable, pairs)):
+        pairs = list(enumerate(pairs))
+    if not all(isinstance(x, tuple) and len(x) == 2 and isinstance(x[0], int) for x in pairs):
+        raise TypeError("switch_case: each of branch_fns must be an (integer, function) tuple.")
+    functions = dict(pairs)
+    if len(functions) < len(pairs):
+        raise ValueError("switch_case: each branch needs a number of its own, but one is repeated.")
+    return case([(branch_index == n, functions[n]) for n in sorted(functions)], default)

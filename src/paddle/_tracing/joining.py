@@ -22,7 +22,7 @@ from oarlock.trace.control_flow import Region, record_branches, record_loop
 from paddle._core import trees
 from paddle._core.handle import Handle, wrap
 from paddle._ops.creation import from_data
-from paddle.static._numbers import KINDS, Number, kind_of
+from paddle._tracing.numbers import KINDS, Number, kind_of
 
 Values = dict[Any, Any]
 

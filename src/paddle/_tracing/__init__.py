@@ -1,0 +1,1 @@
+"""What `paddle.jit` and `paddle.static` share: input specs, and values under control flow."""
