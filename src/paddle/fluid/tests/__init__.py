@@ -1,0 +1,1 @@
+"""Where Paddle 2 kept its tests."""

@@ -1,0 +1,63 @@
+"""`XPUOpTest`: `OpTest` on `XPUPlace`, with a device's looser tolerances."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from paddle._core.place import Place, XPUPlace
+from paddle.testing._op_call import is_half
+from paddle.testing.op_test import OpTest
+
+_HALF_TOLERANCE = 0.1
+
+
+class XPUOpTest(OpTest):
+    """Every dtype is checked, and gradients are set against finite differences on the CPU."""
+
+    use_xpu = True
+
+    def _get_places(self) -> list[Place]:
+        return [XPUPlace(0)]
+
+    def _is_half(self) -> bool:
+        return any(map(is_half, self._call().arrays.values()))
+
+    def check_output(self, atol: float = 0.001, *args: Any, **kwargs: Any) -> None:
+        super().check_output(atol, *args, **kwargs)
+
+    def check_output_with_place(
+        self,
+        place: Place,
+        atol: float = 0.001,
+        rtol: float = 1e-5,
+        no_check_set: Collection[str] | None = None,
+        equal_nan: bool = False,
+        check_dygraph: bool = False,
+        **switches: Any,
+    ) -> None:
+        atol = _HALF_TOLERANCE if self._is_half() else atol
+        options = no_check_set, equal_nan, check_dygraph
+        super().check_output_with_place(place, atol, rtol, *options, **switches)
+
+    def check_grad_with_place(
+        self,
+        place: Place,
+        inputs_to_check: Collection[str],
+        output_names: str | Sequence[str],
+        no_grad_set: Collection[str] | None = None,
+        numeric_grad_delta: float = 0.005,
+        in_place: bool = False,
+        max_relative_error: float = 0.005,
+        user_defined_grads: Sequence[Any] | None = None,
+        user_defined_grad_outputs: Any = None,
+        check_dygraph: bool = False,
+        **switches: Any,
+    ) -> None:
+        """As in Paddle, `user_defined_grads` are not looked at."""
+        limit = _HALF_TOLERANCE if self._is_half() else max_relative_error
+        super().check_grad_with_place(
+            *(place, inputs_to_check, output_names, no_grad_set, numeric_grad_delta, in_place),
+            *(limit, None, user_defined_grad_outputs, check_dygraph),
+            **switches,
+        )
