@@ -3,12 +3,20 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from oarlock.autodiff.replay import interpret
-from oarlock.base import dims
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Symbolic
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
-from oarlock.core.tensor import Tensor
-from oarlock.ir.graph import Graph, Value
+from oarlock.core.tensor import Tensor, current
+from oarlock.ir.graph import Graph, Node, Value
+from oarlock.primitives.sources import MAX_RANK
+
+_SIZE_DTYPES = (dtypes.int32, dtypes.int64)
+#: The most nodes that `as_sizes` looks at for one tensor.
+_MOST_STEPS = 200
 
 
 def fold(
@@ -39,6 +47,57 @@ def fold(
         (result,) = interpret(part, [Tensor(known[source]) for source in inputs], sizes)
     known[value] = result.refresh().value
     return known[value]
+
+
+def as_sizes(tensor: Tensor) -> Array | None:
+    """A traced tensor's elements as an array of dimensions, if integer arithmetic on sizes gives it.
+
+    Unlike `fold`, this leaves the sizes unknown, so the trace serves any.
+    """
+    budget = iter(range(_MOST_STEPS))
+
+    def evaluate(value: Value) -> Any:
+        node, is_small = value.node, all(type(n) is int and n <= MAX_RANK for n in value.shape)
+        if node is None or value.dtype not in _SIZE_DTYPES or not is_small or len(value.shape) > 1:
+            return None
+        if next(budget, None) is None or node.op.name not in _SIZE_RULES:
+            return None
+        operands = list(map(evaluate, node.operands))
+        if any(operand is None for operand in operands):
+            return None
+        return _SIZE_RULES[node.op.name](node, *operands)
+
+    value = current(tensor).value
+    found = evaluate(value) if type(value) is Value else None
+    return None if found is None else np.asarray(found, object)
+
+
+def _filled(node: Node) -> Array | None:
+    value = node.params["value"]
+    return (
+        np.full(node.params["shape"], value, object) if isinstance(value, int | Symbolic) else None
+    )
+
+
+def _moved(node: Node, *operands: Any) -> Any:
+    return node.op.numpy(*(np.asarray(operand, object) for operand in operands), **node.params)
+
+
+def _quotient(node: Node, x: Any, y: Any) -> Any:
+    return x // y if all(dims.is_nonnegative(size - 1) for size in np.ravel(y)) else None
+
+
+_SIZE_RULES: dict[str, Callable[..., Any]] = {
+    "full": _filled,
+    **dict.fromkeys(("cast", "copy", "stop_gradient"), lambda node, x: x),
+    **dict.fromkeys(("reshape", "slice"), _moved),
+    "broadcast": lambda node, x: np.broadcast_to(x, node.result.shape),
+    "concat": lambda node, *parts: np.concatenate(parts),
+    "add": lambda node, x, y: x + y,
+    "subtract": lambda node, x, y: x - y,
+    "multiply": lambda node, x, y: x * y,
+    "floor_divide": _quotient,
+}
 
 
 def _sizes_in(item: Any) -> Iterator[dims.Symbolic]:

@@ -6,8 +6,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oarlock.base.dims import Dim, Shape, Symbolic
+from oarlock.base.dtypes import Array
 from oarlock.base.errors import ArgumentError, BadIndexError, NotATensorError, PromotionError
+from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, read
+from oarlock.trace.folding import as_sizes
 from paddle._core.blame import blamed
 
 #: Both also take tensors, and lists with tensors in them.
@@ -17,29 +20,34 @@ Axes: TypeAlias = Any
 _NEEDED = "a tensor's value is used as a size, an axis or a number"
 
 
+def _elements(tensor: Tensor) -> Array:
+    """The elements, of which those that come from `paddle.shape` stay unknown in a trace."""
+    sizes = None if state.guards is None else as_sizes(tensor)
+    return read(tensor, _NEEDED) if sizes is None else sizes
+
+
 def to_number(value: Any) -> Any:
     """A Python number, read from a one-element tensor if need be."""
     if type(value) is not Tensor:
         return value
-    array = read(value, _NEEDED)
+    array = _elements(value)
     if array.size != 1:
         raise ArgumentError(f"a single number is needed, but got a {value.type} tensor.")
     return array.item()
 
 
 def to_dim(value: Any) -> Dim:
-    if isinstance(value, Symbolic):
-        return value
+    value = to_number(value)
     try:
-        return operator.index(to_number(value))
+        return value if isinstance(value, Symbolic) else operator.index(value)
     except TypeError:
-        raise PromotionError(f"an integer is needed, but got {to_number(value)!r}.") from None
+        raise PromotionError(f"an integer is needed, but got {value!r}.") from None
 
 
 def to_dims(values: Any) -> Shape:
     """One integer or several, as a tuple."""
     if type(values) is Tensor:
-        values = read(values, _NEEDED)
+        values = _elements(values)
     if isinstance(values, np.ndarray):
         values = values.tolist()
     return tuple(map(to_dim, values if isinstance(values, list | tuple | range) else [values]))

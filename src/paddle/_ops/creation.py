@@ -154,7 +154,10 @@ def arange(start: Any, end: Any, step: Any, dtype: DType | None, closed: bool = 
 
 @op("shape")
 def shape(x: Tensor) -> Tensor:
-    return from_data(list(x.shape), dtypes.int64)
+    if state.guards is None or not x.ndim:
+        return from_data(list(x.shape), dtypes.int64)
+    # In this form `as_sizes` can tell the sizes again.
+    return copy(concat([sources.full((1,), size, dtypes.int64) for size in x.shape], 0))
 
 
 @op("numel")

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.base.errors import AssertedError
+from oarlock.base.state import state
+from paddle._core import static_mode
 from paddle._core.place import require_cpu
 from paddle.io.dataloader._pool import Pool
 from paddle.io.dataloader.batch_sampler import BatchSampler, checked_batch_size
@@ -23,6 +25,9 @@ class DataLoader:
     `num_workers` processes each work up to `prefetch_factor` batches ahead, in a fixed order, and
     with `persistent_workers` stay between passes. An error in one, its death, or `timeout` seconds
     without a batch, raises here. The options for buffers and shared memory have no effect.
+
+    In static mode a batch is a list with one item, for the one device: the fields, or without
+    `return_list` a feed for the variables of `feed_list`.
     """
 
     def __init__(
@@ -70,6 +75,7 @@ class DataLoader:
         self.worker_init_fn, self.drop_last = worker_init_fn, drop_last
         self.return_list, self._shuffle = return_list, shuffle
         self._persistent_workers = persistent_workers
+        self._names = [variable.name for variable in feed_list or ()]
         self._idle_pool: Pool | None = None
 
     def __len__(self) -> int:
@@ -78,7 +84,17 @@ class DataLoader:
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> _Pass:
-        return _Pass(self, map(with_tensors, self._batches()))
+        batches = map(with_tensors, self._batches())
+        return _Pass(self, self._for_programs(batches) if static_mode.builder() else batches)
+
+    def _for_programs(self, batches: Iterator[Any]) -> Iterator[Any]:
+        while True:
+            with state.using(trace=None, guards=None):
+                batch = next(batches, None)
+            if batch is None:
+                return
+            fields = batch if isinstance(batch, list) else [batch]
+            yield [fields if self.return_list else dict(zip(self._names, fields, strict=True))]
 
     def __call__(self) -> _Pass:
         return iter(self)

@@ -7,9 +7,13 @@ import numpy as np
 from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.composites import updates
-from oarlock.core.tensor import Tensor as EngineTensor, read
+from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.core.writes import write
+from oarlock.primitives.arithmetic import minimum, remainder
+from oarlock.primitives.conversion import copy
+from oarlock.primitives.indexing import gather_p, scatter_p
 from oarlock.primitives.movement import narrow, reshape
+from paddle._core.handle import wrap
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer._fused import FusedOptimizer, Slot
 from paddle.optimizer._numbers import require
@@ -101,12 +105,14 @@ class ASGD(FusedOptimizer):
 
     def _update(self, param: Tensor, grad: Tensor, states: list[EngineTensor]) -> None:
         summed, history, steps = states
-        reason = "ASGD picks a gradient to replace"
-        if state.trace is not None:
-            state.trace.interrupt(reason)
-        done = read(steps, reason).item()
-        oldest = reshape(narrow(history, 0, done % self._n, 1), summed.shape)
-        self._run(updates.averaged_sgd, param, grad, [summed, oldest], [min(done + 1, self._n)])
+        place, count = remainder(steps, self._n), wrap(minimum(steps + 1, self._n))
+        if state.trace is None:
+            oldest = reshape(narrow(history, 0, place.value.item(), 1), summed.shape)
+            self._run(updates.averaged_sgd, param, grad, [summed, oldest], [count])
+        else:
+            oldest = copy(reshape(gather_p(history, place, axis=0), summed.shape))
+            self._run(updates.averaged_sgd, param, grad, [summed, oldest], [count])
+            write(history, scatter_p(history, place, reshape(oldest, (1, *summed.shape)), axis=0))
         write(steps, steps + 1, donates=True)
 
 

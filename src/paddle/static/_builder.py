@@ -148,7 +148,13 @@ class Builder(Recorder):
         out = bound.arguments.pop("out", None)
         call = _PublicCall(function, bound.signature)
         results = self.apply(function.__name__, call, [dict(bound.arguments)]) or ()
-        given = call.rebuilt(map(wrap, results), bound.arguments)
+        writes = self.current_block().ops[-1].writes
+        written = {
+            name: value
+            for name, value in bound.arguments.items()
+            if (declared := declaration_of(value)) and declared.key in writes
+        }
+        given = call.rebuilt(map(wrap, results), written)
         if out is None:
             return given
         for source, target in zip(as_list(given), as_list(out), strict=True):
@@ -244,24 +250,20 @@ class _PublicCall:
         def take(item: Any) -> Any:
             if not isinstance(item, Handle):
                 return item
-            # An in-place function returns its argument.
-            name = next((name for name, value in given.items() if value is item), None)
-            if name and self._function.__name__.endswith("_"):
-                return _Argument(name)
             results.append(item._impl)
-            return Tensor
+            return _Result(next((name for name, value in given.items() if value is item), ""))
 
         self._form = mapped(self._function(*bound.args, **bound.kwargs), take)
         return results
 
-    def rebuilt(self, results: Iterator[Any], arguments: Mapping[str, Any]) -> Any:
+    def rebuilt(self, results: Iterator[Any], written: Mapping[str, Any]) -> Any:
+        """What the function gave. One that works in place gives a `written` argument itself."""
+
         def put(item: Any) -> Any:
-            if type(item) is _Argument:
-                return arguments[item]
-            return next(results) if item is Tensor else item
+            return written.get(item, next(results)) if type(item) is _Result else item
 
         return mapped(self._form, put)
 
 
-class _Argument(str):
-    """In a function's result, the argument of this name."""
+class _Result(str):
+    """A tensor that a function gave, with the name of the argument that it is, if any."""

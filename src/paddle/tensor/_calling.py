@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oarlock.base.dims import Symbolic
+from paddle._core.dtype import VarType
 from paddle._core.handle import Handle
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,7 +21,8 @@ def one_by_one(position: int) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
-            if len(args) > position + 1 and isinstance(args[position + 1], _SIZES):
+            is_spread = len(args) > position + 1 and isinstance(args[position + 1], _SIZES)
+            if is_spread and type(args[position + 1]) is not VarType:
                 return function(*args[:position], args[position:], **kwargs)
             return function(*args, **kwargs)
 
