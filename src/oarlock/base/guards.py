@@ -82,14 +82,21 @@ class SizeGuards:
 
     def _solve(self, margin: Symbolic) -> None:
         """Eliminate symbols until `margin` is zero in form as well as in value."""
-        for name in sorted(margin.names, reverse=True):
-            slope = dims.stride_of(margin, name)
-            if isinstance(slope, int) and abs(slope) == 1:
-                found = {name: dims.substitute(margin, {name: 0}) * -slope}
-                break
-        else:
-            found = {name: self.examples[name] for name in margin.names}
-            for name, value in found.items():
-                self.guards[Guard(dims.symbol(name) - value, "==")] = None
+        found = self._solution(margin) or {name: self.examples[name] for name in margin.names}
+        for name, value in found.items():
+            # This says more than `margin == 0` does if a factor that was divided out can be zero.
+            difference = dims.symbol(name) - value
+            if not (dims.same(difference, margin) or dims.same(difference, -margin)):
+                self.guards[Guard(difference, "==")] = None
         self.solved = {name: dims.substitute(dim, found) for name, dim in self.solved.items()}
         self.solved.update(found)
+
+    def _solution(self, margin: Symbolic) -> dict[str, Dim]:
+        """One symbol in terms of the others, if that takes no fraction."""
+        for name in sorted(margin.names, reverse=True):
+            slope = dims.stride_of(margin, name)
+            if slope is not None and self._example(slope) != 0:
+                value = dims.exact_divide(-dims.substitute(margin, {name: 0}), slope)
+                if value is not None:
+                    return {name: value}
+        return {}

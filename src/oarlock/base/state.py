@@ -12,6 +12,8 @@ class ThreadState(threading.local):
     guards: Any = None
     #: The name of the public op being traced. Graph nodes carry it.
     origin: str = ""
+    #: The user's line, while an op that was made earlier is replayed.
+    site: str = ""
     #: In mixed precision, a hashable `amp(op's name, operands)` that gives the operands to use.
     amp: Any = None
     #: If set, the tape saves `pack(tensor)`: a tensor, or a function that gives it back.

@@ -12,6 +12,7 @@ from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.emitter import emit_routine
 from oarlock.backends.cpu.segment import schedule
 from oarlock.base import dims
+from oarlock.base.sites import user_site
 from oarlock.compiler.fusion import HostStep, Kernel
 from oarlock.compiler.tasks import Task
 from oarlock.execute.executable import Executable
@@ -113,6 +114,10 @@ class Report:
     backward: list[GraphReport] = field(default_factory=list)
     #: Why one graph had to end and the next begin.
     breaks: list[str] = field(default_factory=list)
+    #: The user's line at each break.
+    break_sites: list[str] = field(default_factory=list)
+    #: Why the function has been compiled again, in this call or an earlier one.
+    recompiles: list[str] = field(default_factory=list)
     #: The stages that the text includes.
     shown_stages: tuple[str, ...] = ()
 
@@ -128,7 +133,9 @@ class Report:
             parts += [
                 f"--- {graph.title}, {name}\n{graph.stage(name)}" for name in self.shown_stages
             ]
-        parts += [f"graph break: {reason}" for reason in self.breaks]
+        pairs = zip(self.breaks, self.break_sites, strict=True)
+        parts += [f"graph break: {reason}, at {site}" for reason, site in pairs]
+        parts += [f"compiled again: {reason}" for reason in self.recompiles]
         return "\n".join(parts) or "Nothing was compiled."
 
     __repr__ = __str__
@@ -161,6 +168,7 @@ def note_call(executable: Executable) -> None:
 def note_break(reason: str) -> None:
     if _watching.report is not None:
         _watching.report.breaks.append(reason)
+        _watching.report.break_sites.append(user_site())
 
 
 def _with_regions(plan: Plan) -> Iterator[Plan]:

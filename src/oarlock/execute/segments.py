@@ -6,24 +6,18 @@ the first time that it is seen, and gives its elements to every traced tensor th
 
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-import numpy as np
-
-from oarlock.base import dtypes
-from oarlock.base.guards import SizeGuards
+from oarlock.base.errors import OarlockError
 from oarlock.base.state import state
 from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import write
 from oarlock.execute.executable import Executable, apply_effects, follow
+from oarlock.execute.history import History
 from oarlock.execute.report import note_break, note_call
+from oarlock.execute.segment_versions import Compiled, SegmentVersions, described
 from oarlock.execute.trails import Ending, Trails, Walker
-from oarlock.ir.graph import Graph, Node, Value, key_of, rewrite
-from oarlock.primitives.conversion import cast_p
-from oarlock.primitives.movement import broadcast_p, reshape_p
-from oarlock.primitives.sources import full_p
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import Capture, Recipe, capture
 from oarlock.trace.recorder import Recorder
@@ -32,25 +26,17 @@ Result = TypeVar("Result")
 
 #: The most graphs of one function that are kept. The one used longest ago goes first.
 MAX_SEGMENTS = 256
-
-
-@dataclass
-class _Compiled:
-    #: The graph's constants as first seen, and the numbers of those that have since changed.
-    first: list[Hashable]
-    changing: set[int] = field(default_factory=set)
-    executable: Executable | None = None
+_NEW = "a segment has ops, dtypes, ranks or flags that no earlier one had"
 
 
 class Segments:
     """The compiled segments of one function."""
 
-    def __init__(self) -> None:
-        self._compiled: dict[Hashable, _Compiled] = {}
+    def __init__(self, name: str) -> None:
+        self._compiled: dict[Hashable, SegmentVersions] = {}
         self._trails = Trails(MAX_SEGMENTS)
         self._lock = ProcessLock()
-        self.compile_count = 0
-        self.last_run: list[Executable] = []
+        self.history = History(name)
 
     def call(self, function: Callable[[], Result], options: Options) -> Result:
         recorder = _LazyRecorder(self, self._trails, options)
@@ -59,62 +45,22 @@ class Segments:
                 return function()
             finally:
                 recorder.flush()
-                self.last_run = list(recorder.ran)
+                self.history.last_run = list(recorder.ran)
 
-    def compile(self, made: Capture, options: Options) -> tuple[Executable, list[Tensor]]:
-        """The executable for `made`, and the constants that it takes after the inputs."""
-        constants = [node for node in made.graph.nodes if _may_become_input(node)]
-        values = [node.params["value"] for node in constants]
-        # The key leaves the numbers out, so that one that changes can become an input.
-        for node, value in zip(constants, values, strict=True):
-            node.params = {**node.params, "value": type(value)}
-        key = (key_of(made.graph), tuple(made.taped_inputs), tuple(made.taped_results), options)
-        for node, value in zip(constants, values, strict=True):
-            node.params["value"] = value
-        bits = [key_of(value) for value in values]
+    def compile(self, made: Capture, options: Options) -> Compiled:
+        given = described(made, options)
         with self._lock:
-            compiled = self._compiled.pop(key, None) or _Compiled(bits)
-            changed = {n for n, first in enumerate(compiled.first) if bits[n] != first}
-            if compiled.executable is None or not changed <= compiled.changing:
-                changing = sorted(compiled.changing | changed)
-                graph = _with_inputs_for(made.graph, [constants[n] for n in changing])
-                taped = made.taped_inputs + [False] * len(changing)
-                made = replace(made, graph=graph, taped_inputs=taped)
-                compiled.executable = Executable(made, SizeGuards(), options)
-                compiled.changing = set(changing)
-                self.compile_count += 1
-            self._compiled[key] = compiled
+            known = self._compiled.pop(given.key, None)
+            versions = self._compiled[given.key] = known or SegmentVersions(given)
             if len(self._compiled) > MAX_SEGMENTS:
                 del self._compiled[next(iter(self._compiled))]
-            extra = [Tensor(np.array(values[n])) for n in sorted(compiled.changing)]
-            return compiled.executable, extra
-
-
-def _may_become_input(node: Node) -> bool:
-    value = node.params["value"] if node.op is full_p else None
-    return type(value) is float or (type(value) is int and abs(value) < 2**53)
-
-
-def _with_inputs_for(graph: Graph, constants: list[Node]) -> Graph:
-    """`graph` with one more 0-d float64 or int64 input in the place of each of `constants`."""
-    numbers = {node: len(graph.inputs) + number for number, node in enumerate(constants)}
-    wide = {float: dtypes.float64, int: dtypes.int64}
-    extra = [Value((), wide[type(node.params["value"])]) for node in constants]
-
-    def emit(new: Graph, node: Node, operands: list[Value]) -> Sequence[Value]:
-        if node not in numbers:
-            return new.add(node.op, operands, node.params, node.origin).results
-        value, (shape, dtype) = new.inputs[numbers[node]], node.result.type
-        steps: list[tuple[Any, dict[str, Any]]] = [
-            (cast_p, {"dtype": dtype}),
-            (reshape_p, {"shape": (1,) * len(shape)}),
-            (broadcast_p, {"shape": shape}),
-        ]
-        for op, params in steps:
-            value = new.add(op, [value], params, node.origin).result
-        return [value]
-
-    return rewrite(Graph(graph.inputs + extra, graph.nodes, graph.outputs), emit)
+            if (found := versions.find(given)) is None:
+                reason = (
+                    versions.why_not(given) if known else _NEW if self.history.last_run else None
+                )
+                found = versions.add(given, made, options)
+                self.history.note_compile(reason)
+            return found
 
 
 class _LazyRecorder(Recorder):
@@ -124,7 +70,7 @@ class _LazyRecorder(Recorder):
         self._segments, self._trails, self._options = segments, trails, options
         self._is_in_op = False
         self.ran: dict[Executable, None] = {}
-        super().__init__()
+        super().__init__(segments.history.sites)
 
     def start(self) -> None:
         super().start()
@@ -143,6 +89,7 @@ class _LazyRecorder(Recorder):
         if (result := walker.skip(key)) is not None:
             return result
         self._catch_up(walker)
+        self.sites.note(name)
         try:
             result = self._trace_op(name, function, operands)
         except BaseException:
@@ -257,8 +204,7 @@ class _LazyRecorder(Recorder):
         made = capture(self, alive)
         self.start()
         with state.using(trace=None, origin=""):
-            executable, constants = self._segments.compile(made, self._options)
-        ending = Ending(executable, constants, made, made.recipes)
+            ending = Ending(self._segments.compile(made, self._options), made, made.recipes)
         self._run(ending, outside, alive)
         if walker is not None and survivors is not None:
             recipes = dict(zip(alive, made.recipes, strict=True))
@@ -266,10 +212,15 @@ class _LazyRecorder(Recorder):
             walker.finish(survivors, ending._replace(recipes=wanted), outside)
 
     def _run(self, ending: Ending, inputs: list[Tensor], alive: list[Tensor]) -> None:
+        executable, constants, sizes = ending.compiled
         with state.using(trace=None, origin=""):
-            results = ending.executable(inputs + ending.constants, {})
-            note_call(ending.executable)
-            self.ran[ending.executable] = None
+            try:
+                results = executable(inputs + constants, dict(sizes))
+            except OarlockError as error:
+                self.sites.explain(error)
+                raise
+            note_call(executable)
+            self.ran[executable] = None
             apply_effects(ending.made, inputs, results, {})
             _fill(alive, ending.recipes, inputs + results)
 

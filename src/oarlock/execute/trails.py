@@ -21,7 +21,7 @@ import numpy as np
 
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
-from oarlock.execute.executable import Executable
+from oarlock.execute.segment_versions import Compiled
 from oarlock.ir.graph import TensorType, Value
 from oarlock.trace.capture import Capture, Recipe
 
@@ -31,8 +31,7 @@ _PLAIN = frozenset({NoneType, EllipsisType, bool, int, str})
 class Ending(NamedTuple):
     """How to run a segment, with a recipe for each tensor that outlives it."""
 
-    executable: Executable
-    constants: list[Tensor]
+    compiled: Compiled
     made: Capture
     recipes: Sequence[Recipe]
     #: Each input's place among the tensors from outside.

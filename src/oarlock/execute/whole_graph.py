@@ -6,7 +6,6 @@ A first call is compiled for its exact sizes. A size or a float that then change
 from __future__ import annotations
 
 import itertools
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -15,14 +14,17 @@ from typing import Any
 import numpy as np
 
 from oarlock.autodiff.tensor_state import kept_gradient
-from oarlock.base import dims, dtypes, settings
+from oarlock.base import dims, dtypes
 from oarlock.base.dims import Symbolic
+from oarlock.base.errors import OarlockError
 from oarlock.base.guards import SizeGuards
+from oarlock.base.sites import Sites
 from oarlock.base.state import state
 from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor, current
 from oarlock.core.traced_float import TracedFloat
 from oarlock.execute.executable import Executable, apply_effects, follow, set_flags
+from oarlock.execute.history import History
 from oarlock.execute.plan import Sizes
 from oarlock.execute.report import note_call
 from oarlock.ir.graph import TensorType
@@ -34,6 +36,16 @@ from oarlock.trace.recorder import Recorder
 Function = Callable[[list[Any]], tuple[list[Any], Any]]
 #: An argument's number and an axis of it, or None for the value of a float.
 Place = tuple[int, int | None]
+#: The caller's key, the options, the grad mode, and each argument's kind, whose parts these name.
+_Key = tuple[Hashable, Options, bool, tuple[Any, ...]]
+_KIND_PARTS = (
+    *(
+        "the dtype of argument {}",
+        "the rank of argument {}",
+        "whether argument {} needs a gradient",
+    ),
+    *("the first argument that is the same as argument {}", "whether argument {} is contiguous"),
+)
 
 #: The most versions of one function that are kept. The one used longest ago goes first.
 MAX_VERSIONS = 64
@@ -46,11 +58,10 @@ class WholeGraph:
     """The compiled versions of one function."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
         self._families: dict[Hashable, _Family] = {}
         self._compiling = ProcessLock()
-        self.trace_count = 0
-        self.last_run: list[Executable] = []
+        self.history = History(name)
+        self._last_key: _Key | None = None
 
     def call(
         self,
@@ -87,13 +98,17 @@ class WholeGraph:
         inputs = version.inputs_for(arguments)
         if version.misses_an_alias(inputs):
             warnings.warn(
-                f"{self._name} changes or differentiates a tensor that it also uses under another "
-                "name, so this call runs without compiling.",
+                f"{self.history.name} changes or differentiates a tensor that it also uses under "
+                "another name, so this call runs without compiling.",
                 stacklevel=4,
             )
             return function(arguments)
-        self.last_run = [version.executable]
-        return version.run(inputs, dict(sizes))
+        self.history.last_run = [version.executable]
+        try:
+            return version.run(inputs, dict(sizes))
+        except OarlockError as error:
+            self.history.sites.explain(error)
+            raise
 
     def _find(
         self, key: Hashable, arguments: Sequence[Any], shapes: Any
@@ -108,16 +123,21 @@ class WholeGraph:
 
     def _compile(
         self,
-        key: Hashable,
+        key: _Key,
         function: Function,
         arguments: list[Any],
         unknown: Collection[Place],
         options: Options,
     ) -> _Version:
         family = self._families.get(key) or _Family(arguments, unknown)
-        self._explain_miss(family)
-        version = _Version(function, arguments, family.generalize(arguments), options)
-        self.trace_count += 1
+        if family.versions:
+            reason: str | None = family.versions[0].why_not(arguments)
+        else:
+            reason = self._last_key and _difference(self._last_key, key)
+        unknown = family.generalize(arguments)
+        version = _Version(function, arguments, unknown, options, self.history.sites)
+        self.history.note_compile(reason)
+        self._last_key = key
         family.versions = (version, *family.versions)
         self._families[key] = family
         self._evict()
@@ -132,12 +152,18 @@ class WholeGraph:
             if not family.versions:
                 del self._families[key]
 
-    def _explain_miss(self, family: _Family) -> None:
-        if self.trace_count and settings.debugging("recompiles"):
-            reason = "a dtype, rank, mode, flag or Python argument is new"
-            if family.versions:
-                reason = f"the last version needs {family.versions[0].describe()}"
-            print(f"Compiling {self._name} again: {reason}.", file=sys.stderr)
+
+def _difference(old: _Key, new: _Key) -> str:
+    """Why a call of a new kind cannot use the version that was compiled last."""
+    if old[1] != new[1]:
+        return "a flag has changed"
+    if old[2] != new[2]:
+        return f"gradients are now {'on' if new[2] else 'off'}"
+    for number, kinds in enumerate(zip(old[3], new[3], strict=False)):
+        for name, was, now in zip(_KIND_PARTS, *(kind or () for kind in kinds), strict=False):
+            if was != now:
+                return f"{name.format(number)} has changed from {was} to {now}"
+    return "the default dtype, the AMP mode, or an argument that is no tensor or float has changed"
 
 
 def _facts(arguments: Sequence[Any]) -> dict[Place, Any]:
@@ -169,9 +195,14 @@ class _Version:
     """One trace of the function, compiled, with the conditions under which it holds."""
 
     def __init__(
-        self, function: Function, arguments: list[Any], unknown: set[Place], options: Options
+        self,
+        function: Function,
+        arguments: list[Any],
+        unknown: set[Place],
+        options: Options,
+        sites: Sites,
     ) -> None:
-        guards, recorder = SizeGuards(), Recorder()
+        guards, recorder = SizeGuards(), Recorder(sites)
         #: The floats that the graph has built in, by their argument's number.
         self._fixed: dict[int, str] = {}
         #: The arguments that are inputs of the graph.
@@ -255,10 +286,28 @@ class _Version:
                 return False
         return all(holds() for holds in self._conditions)
 
-    def describe(self) -> str:
-        floats = [f"argument {n} == {float.fromhex(bits)}" for n, bits in self._fixed.items()]
-        shapes = f"the shapes {', '.join(map(dims.show, self._shapes))}"
-        return " and ".join([shapes, *map(str, self._guards), *floats])
+    def why_not(self, arguments: Sequence[Any]) -> str:
+        """Why the version does not serve a call of its kind."""
+        sizes, places = dict[str, int](), dict[str, str]()
+        for (number, axis), size in _facts(arguments).items():
+            if axis is None:
+                continue
+            dim, place = self._shapes[number][axis], f"size {axis} of argument {number}"
+            if isinstance(dim, Symbolic):
+                sizes[str(dim)], places[str(dim)] = size, place
+            elif dim != size:
+                return f"{place} has changed from {dim} to {size}"
+        for guard in self._guards:
+            if not guard.holds(sizes):
+                names = sorted(dims.names_in([guard.margin]))
+                given = " and ".join(f"{name} ({places[name]}) is {sizes[name]}" for name in names)
+                return f"the graph needs {guard}, but {given}"
+        for number, bits in self._fixed.items():
+            if (now := arguments[number]).hex() != bits:
+                return f"argument {number} has changed from {float.fromhex(bits)} to {now}"
+        if all(holds() for holds in self._conditions):
+            return "a tensor that is not an argument has changed its type or its stop_gradient"
+        return "a layer has changed its mode, its parameters, its sublayers or its hooks"
 
     def inputs_for(self, arguments: Sequence[Any]) -> list[Tensor]:
         given = [arguments[number] for number in self._passed]

@@ -12,7 +12,10 @@ from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, current
 from oarlock.ir.graph import Graph, Node, Value
-from oarlock.primitives.sources import MAX_RANK
+from oarlock.primitives.arithmetic import add, floor_divide, multiply, subtract
+from oarlock.primitives.conversion import cast_p, copy, stop_gradient
+from oarlock.primitives.movement import broadcast_p, concat_p, reshape_p, slice_p
+from oarlock.primitives.sources import MAX_RANK, full_p
 
 _SIZE_DTYPES = (dtypes.int32, dtypes.int64)
 #: The most nodes that `as_sizes` looks at for one tensor.
@@ -50,7 +53,7 @@ def fold(
 
 
 def as_sizes(tensor: Tensor) -> Array | None:
-    """A traced tensor's elements as an array of dimensions, if integer arithmetic on sizes gives it.
+    """A traced tensor's elements as dimensions, if integer arithmetic on sizes gives them.
 
     Unlike `fold`, this leaves the sizes unknown, so the trace serves any.
     """
@@ -60,12 +63,12 @@ def as_sizes(tensor: Tensor) -> Array | None:
         node, is_small = value.node, all(type(n) is int and n <= MAX_RANK for n in value.shape)
         if node is None or value.dtype not in _SIZE_DTYPES or not is_small or len(value.shape) > 1:
             return None
-        if next(budget, None) is None or node.op.name not in _SIZE_RULES:
+        if next(budget, None) is None or node.op not in _SIZE_RULES:
             return None
         operands = list(map(evaluate, node.operands))
         if any(operand is None for operand in operands):
             return None
-        return _SIZE_RULES[node.op.name](node, *operands)
+        return _SIZE_RULES[node.op](node, *operands)
 
     value = current(tensor).value
     found = evaluate(value) if type(value) is Value else None
@@ -87,16 +90,15 @@ def _quotient(node: Node, x: Any, y: Any) -> Any:
     return x // y if all(dims.is_nonnegative(size - 1) for size in np.ravel(y)) else None
 
 
-_SIZE_RULES: dict[str, Callable[..., Any]] = {
-    "full": _filled,
-    **dict.fromkeys(("cast", "copy", "stop_gradient"), lambda node, x: x),
-    **dict.fromkeys(("reshape", "slice"), _moved),
-    "broadcast": lambda node, x: np.broadcast_to(x, node.result.shape),
-    "concat": lambda node, *parts: np.concatenate(parts),
-    "add": lambda node, x, y: x + y,
-    "subtract": lambda node, x, y: x - y,
-    "multiply": lambda node, x, y: x * y,
-    "floor_divide": _quotient,
+_SIZE_RULES: dict[Any, Callable[..., Any]] = {
+    full_p: _filled,
+    **dict.fromkeys((cast_p, copy, stop_gradient), lambda node, x: x),
+    **dict.fromkeys((concat_p, reshape_p, slice_p), _moved),
+    broadcast_p: lambda node, x: np.broadcast_to(x, node.result.shape),
+    add: lambda node, x, y: x + y,
+    subtract: lambda node, x, y: x - y,
+    multiply: lambda node, x, y: x * y,
+    floor_divide: _quotient,
 }
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.errors import TraceError
+from oarlock.base.sites import Sites
 from oarlock.base.state import state
 from oarlock.core.tape import TapeNode, attach
 from oarlock.core.tensor import Storage, Tensor, current, escaped_error
@@ -59,8 +60,9 @@ class Recorder:
     #: True for a recorder that keeps the calls themselves, to be made later, and no graph.
     defers_calls = False
 
-    def __init__(self) -> None:
+    def __init__(self, sites: Sites | None = None) -> None:
         self.parent: Recorder | None = state.trace
+        self.sites: Sites = sites or (self.parent.sites if self.parent else Sites())
         self.has_taken_gradients = False
         #: The graph serves a call only while all of these hold.
         self.conditions: list[Callable[[], bool]] = []
@@ -102,6 +104,7 @@ class Recorder:
         self, name: str, function: Callable[..., Any], operands: list[Any], modes: Hashable
     ) -> Any:
         """Trace the public op `name`. `modes` holds all but `operands` that it depends on."""
+        self.sites.note(name)
         with state.using(origin=name):
             return function(*operands)
 

@@ -6,6 +6,9 @@ from types import FrameType
 from typing import TypeVar
 
 from oarlock.base.errors import OarlockError
+from oarlock.base.sites import LIBRARIES
+
+LIBRARIES.add("paddle")
 
 Error = TypeVar("Error", bound=OarlockError)
 

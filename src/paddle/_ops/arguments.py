@@ -22,7 +22,7 @@ _NEEDED = "a tensor's value is used as a size, an axis or a number"
 
 def _elements(tensor: Tensor) -> Array:
     """The elements, of which those that come from `paddle.shape` stay unknown in a trace."""
-    sizes = None if state.guards is None else as_sizes(tensor)
+    sizes = None if state.trace is None else as_sizes(tensor)
     return read(tensor, _NEEDED) if sizes is None else sizes
 
 

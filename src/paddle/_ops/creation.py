@@ -154,7 +154,7 @@ def arange(start: Any, end: Any, step: Any, dtype: DType | None, closed: bool = 
 
 @op("shape")
 def shape(x: Tensor) -> Tensor:
-    if state.guards is None or not x.ndim:
+    if state.trace is None or not x.ndim:
         return from_data(list(x.shape), dtypes.int64)
     # In this form `as_sizes` can tell the sizes again.
     return copy(concat([sources.full((1,), size, dtypes.int64) for size in x.shape], 0))

@@ -1,5 +1,15 @@
 """Compiling functions."""
 
+from paddle.jit._logging import set_code_level, set_verbosity
 from paddle.jit.api import enable_to_static, explain, to_static
+from paddle.jit.marker import ignore_module, not_to_static
 
-__all__ = ["enable_to_static", "explain", "to_static"]
+__all__ = [
+    "enable_to_static",
+    "explain",
+    "ignore_module",
+    "not_to_static",
+    "set_code_level",
+    "set_verbosity",
+    "to_static",
+]

@@ -12,7 +12,6 @@ import numpy as np
 from oarlock.base.dims import Symbolic
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, current
-from oarlock.execute.plan import Plan
 from oarlock.execute.segments import Segments
 from oarlock.execute.whole_graph import WholeGraph
 from oarlock.ir.graph import key_of
@@ -49,7 +48,8 @@ class StaticFunction:
         self.dygraph_function: Any = function
         self._input_spec, self._native, self._full_graph = input_spec, native, full_graph
         name = getattr(function, "__name__", type(function).__name__)
-        self._graphs = WholeGraph(name) if full_graph else Segments()
+        self._graphs = (WholeGraph if full_graph else Segments)(name)
+        self._history = self._graphs.history
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         """As a method, each instance has its own graphs, which hold that instance's tensors."""
@@ -95,9 +95,12 @@ class StaticFunction:
         handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
         return trees.unflatten(shape, _wrapped(results, handles))
 
-    def last_plans(self) -> list[Plan]:
-        """The forward plans that the last call ran."""
-        return [executable.forward for executable in self._graphs.last_run]
+    def rollback(self) -> Any:
+        """The function as it was written, which a Layer that was compiled goes back to."""
+        owner = getattr(self.dygraph_function, "__self__", None)
+        if getattr(owner, "__dict__", {}).get("forward") is self:
+            del vars(owner)["forward"]
+        return self.dygraph_function
 
     def _check_specs(self, args: Any, kwargs: Any) -> dict[int, list[int]]:
         """The axes that `input_spec` leaves open, by the identity of the argument."""

@@ -63,8 +63,9 @@ def explain(
 ) -> Report:
     """Call `function`, compiled, and report on its kernels. This is an addition to Paddle's API.
 
-    Printed, the report lists the ops of each kernel and why others did not fuse. `stages` adds the
-    graph after a pass, or the kernels as "loops", "llvm" or "assembly". True adds all of them.
+    Printed, the report lists the ops of each kernel and why others did not fuse, and the reason
+    for each graph break and recompilation. `stages` adds the graph after a pass, or the kernels as
+    "loops", "llvm" or "assembly". True adds all of them.
     """
     shown = (
         STAGES if stages is True else (stages,) if isinstance(stages, str) else tuple(stages or ())
@@ -74,7 +75,8 @@ def explain(
     report = Report(shown_stages=shown)
     called = function.forward if isinstance(function, Layer) else function
     if not isinstance(called, StaticFunction):
-        function = StaticFunction(function, None, native=True, full_graph=False)
+        called = function = StaticFunction(function, None, native=True, full_graph=False)
     with watching(report):
         function(*args, **kwargs)
+    report.recompiles = list(called._history.recompiles)
     return report

@@ -5,12 +5,13 @@ from typing import Any
 
 from oarlock.base import dtypes
 from oarlock.base.errors import OarlockError
+from oarlock.base.sites import user_site
 from oarlock.base.state import state
 from paddle._core.blame import blamed
 from paddle._core.dtype import to_engine
 from paddle._core.handle import Handle
 from paddle.static._inference import Signature, infer
-from paddle.static._operations import Operation, Use, mapped, user_site
+from paddle.static._operations import Operation, Use, mapped
 from paddle.static._program import default_main_program
 from paddle.static._variables import Declaration, declaration_of, fits
 

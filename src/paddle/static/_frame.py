@@ -43,7 +43,7 @@ class Frame:
 
     def run(self, op: Operation) -> None:
         try:
-            with state.using(grad_enabled=bool(self.watched), amp=op.amp):
+            with state.using(grad_enabled=bool(self.watched), amp=op.amp, site=op.site):
                 self._run(op)
         except Exception as error:
             if isinstance(error, OarlockError):

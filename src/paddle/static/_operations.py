@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import enum
-import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import FrameType
 from typing import Any
 
 from oarlock.base.dtypes import DType
@@ -126,11 +124,3 @@ def filled(arguments: Any, value_of: Callable[[int], Any]) -> Any:
 def as_list(given: Any) -> list[Any]:
     """None, one item or several, as a list."""
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-
-
-def user_site() -> str:
-    """The innermost line on the stack that is not Oarlock's."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").startswith(("paddle.", "oarlock.")):
-        frame = frame.f_back
-    return f'"{frame.f_code.co_filename}", line {frame.f_lineno}' if frame else "an unknown line"

@@ -60,7 +60,7 @@ class Prepared:
         #: A startup program runs once, so compiling it would only cost time.
         self.is_startup = not fed and not fetches and all(x in self.stored for x in self.inputs)
         self._whole: WholeGraph | None = WholeGraph("the program")
-        self._segments = Segments()
+        self._segments = Segments("the program")
 
     def __call__(self, values: list[Tensor], native: bool) -> list[Tensor]:
         values = [

@@ -84,9 +84,9 @@ def _regions(structure: Mapping[str, Any]) -> dict[str, Any]:
 def get_jit_kernel_structure(static_fn: Any) -> dict[str, Any]:
     """The kernels of the forward pass of a compiled function's last call, by branch and loop."""
     function = getattr(static_fn, "forward", static_fn)
-    if not isinstance(function, StaticFunction) or not function.last_plans():
+    if not isinstance(function, StaticFunction) or not function._history.last_run:
         raise AssertionError("Only a function that to_static has compiled and run has kernels.")
-    first, *others = map(_structure, function.last_plans())
+    first, *others = (_structure(x.forward) for x in function._history.last_run)
     return first | {JIT_KERNEL_NAME: first[JIT_KERNEL_NAME] + sum(map(_count, others))}
 
 

@@ -60,3 +60,13 @@ def test_python_cannot_use_a_size_that_data_decides():
     guards = SizeGuards()
     with state.using(guards=guards), pytest.raises(TraceError, match="depends on a tensor"):
         int(guards.new_size())
+
+
+def test_equal_products_leave_their_sizes_unknown():
+    guards = SizeGuards()
+    batch, old, new = (guards.new_size(example) for example in (3, 5, 5))
+    assert guards.is_zero(16 * batch * new - 16 * batch * old)
+    assert guards.solved == {"s2": old}
+    for sizes, holds in (((4, 9, 9), True), ((4, 9, 8), False), ((0, 9, 8), False)):
+        named = dict(zip(("s0", "s1", "s2"), sizes, strict=True))
+        assert all(guard.holds(named) for guard in guards.guards) == holds

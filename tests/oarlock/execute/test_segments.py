@@ -13,7 +13,7 @@ def leaf(values):
 
 
 def compiles(function):
-    return function._graphs.compile_count
+    return function._graphs.history.compile_count
 
 
 def test_python_runs_on_every_call_and_follows_values():
@@ -75,8 +75,8 @@ def test_a_number_that_changes_becomes_an_input(start, dtype):
 def test_segments_are_bounded(monkeypatch):
     monkeypatch.setattr(segments, "MAX_SEGMENTS", 4)
     function = to_static(lambda x: x.sum(), backend=None)
-    for size in [*range(1, 12), 1]:
-        assert function(paddle.ones([size])).item() == size
+    for rank in [*range(1, 12), 1]:
+        assert function(paddle.ones([2] * rank)).item() == 2**rank
     assert (len(function._graphs._compiled), compiles(function)) == (4, 12)
 
 

@@ -138,8 +138,22 @@ def test_a_network_trains_as_its_eager_twin():
 
 
 @pytest.mark.parametrize(
-    "kind", ["SGD", "Adam", "AdamW", "Adamax", "Adagrad", "Adadelta", "RMSProp", "Lamb", "NAdam", "RAdam", "Rprop", "ASGD"]
-)  # fmt: skip
+    "kind",
+    [
+        "SGD",
+        "Adam",
+        "AdamW",
+        "Adamax",
+        "Adagrad",
+        "Adadelta",
+        "RMSProp",
+        "Lamb",
+        "NAdam",
+        "RAdam",
+        "Rprop",
+        "ASGD",
+    ],
+)
 def test_each_optimizer(kind):
     def make_net():
         return nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 3))

@@ -12,11 +12,15 @@ from typing import Any
 from oarlock.base import dtypes
 from oarlock.base.errors import TraceError
 from oarlock.base.state import state
-from paddle.jit import _layers
+from paddle.jit import _layers, _logging
 from paddle.jit._rewriting import blocks, runtime, source
 from paddle.jit._rewriting.effects import Snapshot, contents
 from paddle.jit._rewriting.syntax import PREFIX, located, parsed
 from paddle.tensor.tensor import Tensor
+
+#: The attribute of a function, and the names of the modules, that are not to be rewritten.
+UNTOUCHED = "_is_not_to_static"
+ignored_modules: set[str] = set()
 
 _RUNTIME = CellType(runtime)
 #: Our own layers are rewritten on the way from a call to the user's `forward` methods and hooks.
@@ -78,9 +82,14 @@ def rewritten(target: Any) -> Any:
 runtime.callee = rewritten
 
 
+def _is_left_alone(function: FunctionType) -> bool:
+    module = f"{function.__module__}."
+    return UNTOUCHED in vars(function) or any(module.startswith(f"{x}.") for x in ignored_modules)
+
+
 def _rewritten_function(function: FunctionType) -> FunctionType:
     code = function.__code__
-    if PREFIX in code.co_freevars:
+    if PREFIX in code.co_freevars or _is_left_alone(function):
         return function
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     is_layer_call = code.co_name in _LAYER_CALLS and str(function.__module__).startswith(
@@ -112,6 +121,8 @@ def _rewritten_code(code: CodeType, filename: str) -> CodeType | str:
         shared, owner = source.find(code)
         function: Any = copy.deepcopy(shared)
         blocks.rewrite(function)
+        if _logging.code.level:
+            _logging.code.say(f"{code.co_qualname} is rewritten as:\n{ast.unparse(function)}")
         module = source.compile_like(code, [_enclosed(function, code.co_freevars, owner)])
     except source.NotRewritableError as error:
         return str(error)

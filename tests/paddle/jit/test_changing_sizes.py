@@ -1,0 +1,119 @@
+"""Functions whose sizes change from call to call are compiled a few times, and stay right."""
+
+import numpy as np
+import pytest
+
+import paddle
+import paddle.nn.functional as F
+from paddle import nn
+from paddle.jit import to_static
+
+both_modes = pytest.mark.parametrize("full_graph", [False, True], ids=["segments", "whole"])
+
+
+def compiles(function):
+    return getattr(function, "forward", function)._history.compile_count
+
+
+def outcome(function, x, seed):
+    x = paddle.to_tensor(x, stop_gradient=False)
+    paddle.seed(seed)
+    y = function(x)
+    return y.numpy(), paddle.grad(y * paddle.linspace(0, 1, y.size).reshape(y.shape), x)[0].numpy()
+
+
+def check(compiled, eager, shapes):
+    rng = np.random.default_rng(0)
+    for seed, shape in enumerate(shapes):
+        x = rng.normal(size=shape).astype("float32")
+        for found, wanted in zip(outcome(compiled, x, seed), outcome(eager, x, seed), strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4, strict=True)
+
+
+class Decoder(nn.Layer):
+    """Attention as model libraries write it, with sizes from `paddle.shape` or from `shape`."""
+
+    def __init__(self, measure):
+        super().__init__()
+        self.measure, self.norm = measure, nn.LayerNorm(16)
+        self.mix, self.out = nn.Linear(16, 48), nn.Linear(16, 16)
+        self.register_buffer("positions", paddle.randn([256, 16]))
+
+    def forward(self, x):
+        batch, length = self.measure(x)[0], self.measure(x)[1]
+        x = x + self.positions[:length]
+        mixed = self.mix(self.norm(x)).reshape([batch, length, 3, 2, 8])
+        q, k, v = mixed.transpose([2, 0, 3, 1, 4]).unbind()
+        mask = paddle.triu(paddle.full([length, length], -1e4), 1)
+        weights = F.softmax(q @ k.mT / 8**0.5 + mask)
+        merged = (weights @ v).transpose([0, 2, 1, 3]).reshape([batch * length, 16])
+        return x + self.out(merged).reshape([batch, length, 16])
+
+
+@both_modes
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.TransformerEncoderLayer(16, 2, 32),
+        lambda: Decoder(paddle.shape),
+        lambda: Decoder(lambda x: x.shape),
+    ],
+    ids=["encoder with dropout", "paddle.shape", "Tensor.shape"],
+)
+def test_a_transformer_block_at_200_lengths(make, full_graph):
+    block = make()
+    compiled = to_static(block.forward, full_graph=full_graph)
+    lengths = np.random.default_rng(1).permutation(200) + 1
+    check(compiled, block, [(2, length, 16) for length in lengths])
+    assert compiles(compiled) <= 3
+
+
+@pytest.mark.parametrize(
+    ("function", "most"),
+    [
+        (lambda x: (x * 2).mean(0) / x.shape[1], 3),
+        (lambda x: x[1:, :-1] - x[:-1, 1:], 3),
+        (lambda x: x[::2].flatten() * 3, 4),
+        (lambda x: paddle.concat([x, x[:1] * 2]).T @ paddle.ones([x.shape[0] + 1, 2]), 3),
+        (lambda x: x[x.shape[0] // 3] * 2, 4),
+        (lambda x: F.pad(x, [0, -x.shape[0] % 4, 0, 0]).sum(1), 4),
+        (lambda x: x.reshape([-1]).tile([2]) + paddle.arange(2 * x.size).float32(), 3),
+        (
+            lambda x: F.max_pool2d(F.conv2d(x[None, None], paddle.ones([2, 1, 2, 2])), 2).flatten(),
+            4,
+        ),
+    ],
+)
+def test_segments_follow_sizes_that_python_works_out(function, most):
+    compiled, rng = to_static(function), np.random.default_rng(2)
+    check(compiled, function, [tuple(rng.integers(4, 40, 2)) for _ in range(40)])
+    assert compiles(compiled) <= most
+
+
+def test_sizes_that_agreed_by_chance_part_again():
+    def function(x):
+        return x.sum(0)[: x.shape[0]] * 2
+
+    check(to_static(function), function, [(2, 2), (3, 3), (4, 4), (3, 5), (5, 3), (1, 1)])
+
+
+def test_sizes_that_fit_no_formula():
+    def function(x):
+        return F.pad(x, [0, -x.shape[0] % 4, 0, 0]).reshape([-1, 4]).sum(0)
+
+    check(to_static(function), function, [(5, 2), (7, 3), (9, 3), (10, 5), (7, 3)])
+
+
+def test_a_position_that_changes_is_no_new_graph():
+    step, rows = to_static(lambda x, t: x[t] * 2), paddle.arange(40.0).reshape([20, 2])
+    assert [step(rows, t)[0].item() for t in range(20)] == list(range(0, 80, 4))
+    assert compiles(step) == 2
+
+
+def test_eager_attention_compiles_for_any_length(capsys, monkeypatch):
+    attention = nn.MultiHeadAttention(16, 2, dropout=0.1)
+    for length in (100, 110):
+        attention(paddle.randn([2, length, 16])).sum().backward()
+    monkeypatch.setenv("OARLOCK_DEBUG", "recompiles")
+    attention(paddle.randn([2, 130, 16])).sum().backward()
+    assert capsys.readouterr().err == ""
