@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oarlock.base import dims, dtypes
 from oarlock.base.errors import OarlockError
 from oarlock.core.primitive import Kind, Primitive
@@ -263,3 +265,22 @@ def _reduce_one_or_none(emit: Emit, node: Node) -> Value | None:
     if not axes:
         return x
     return emit(node.op, x, axes=axes) if axes != node.params["axes"] else None
+
+
+@_rule(Kind.REDUCTION)
+def _reduce_repeats(emit: Emit, node: Node) -> Value | None:
+    """A sum of equal terms becomes a product, which rounds once instead of many times."""
+    (x,), axes, reducer = node.operands, node.params["axes"], node.op.reducer
+    inner = made_by(x, broadcast_p)
+    if inner is None or reducer == "mul" or x.dtype in dtypes.HALVES | {dtypes.bool_}:
+        return None
+    (small,) = inner.operands
+    counts = [x.shape[axis] for axis in axes if not dims.same(small.shape[axis], x.shape[axis])]
+    # An unknown count may be zero, and zero times infinity is not the empty sum.
+    if not counts or dims.names_in(counts) or x.dtype in dtypes.COMPLEX:
+        return None
+    result = emit(node.op, small, axes=axes)
+    if reducer == "add":
+        count = np.array(math.prod(counts)).astype(x.dtype).item()
+        result = emit(arithmetic.multiply, result, filled(emit, result, count))
+    return emit(broadcast_p, result, shape=node.result.shape)

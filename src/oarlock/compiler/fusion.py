@@ -16,6 +16,8 @@ from oarlock.ir.graph import Graph, Node, Value
 
 #: How many of the latest readers of a value a new reader tries to join.
 _SIBLINGS = 3
+#: A larger broadcast gets a nest of its own, which can use every thread and write past the cache.
+_LARGEST_SPREAD = 1 << 20
 
 
 @dataclass(eq=False)
@@ -25,6 +27,13 @@ class Nest:
     tasks: list[Task]
     arrangement: Arrangement
     stored: set[Value]
+    #: Tasks that only broadcast what the nest has reduced. A thread that has finished some results
+    #: goes straight on to the parts of these tasks that come from them.
+    spreads: list[Task] = field(default_factory=list)
+
+    @property
+    def all_tasks(self) -> list[Task]:
+        return self.tasks + self.spreads
 
     @property
     def count(self) -> dims.Dim:
@@ -84,12 +93,13 @@ def fuse(graph: Graph, options: Options, hint: Hints) -> Program:
         group.host or Nest(group.tasks, group.arrangement, needed.intersection(group.results))  # type: ignore[arg-type]
         for group in groups
     ]
+    kernels = _gather_kernels(steps, hint)
+    nests = [nest for kernel in kernels if isinstance(kernel, Kernel) for nest in kernel.nests]
+    homes = {task: nest for nest in nests for task in nest.all_tasks}
     apart = {
-        pair: reason
-        for pair, reason in fuser.refusals.items()
-        if fuser.home[pair[0].value] is not fuser.home[pair[1].value]
+        pair: why for pair, why in fuser.refusals.items() if homes[pair[0]] is not homes[pair[1]]
     }
-    return Program(graph, _gather_kernels(steps), apart)
+    return Program(graph, kernels, apart)
 
 
 class _Fuser:
@@ -222,7 +232,23 @@ def _finishes(late: Nest, kernel: Kernel) -> bool:
     )
 
 
-def _gather_kernels(steps: list[Nest | HostStep]) -> list[Kernel | HostStep]:
+def _spreads(late: Nest, early: Nest, hint: Hints) -> bool:
+    """Whether `late` reads nothing but results of `early`, in order, and repeats them."""
+    splits = early.arrangement.splits
+    per_row = [task for task in early.tasks if task.reducer or task in early.arrangement.row_tasks]
+    results = {task.value for task in splits or per_row}
+    return not any(task.is_contraction for task in early.tasks) and all(
+        not task.reducer
+        and hint(task.count) <= _LARGEST_SPREAD
+        and results.issuperset(task.reads)
+        and len({source.type for source in task.reads}) == 1
+        and len(ways := set().union(*task.reads.values())) == 1
+        and patterns.repeats_one_run(ways.pop(), len(task.loops))
+        for task in late.tasks
+    )
+
+
+def _gather_kernels(steps: list[Nest | HostStep], hint: Hints) -> list[Kernel | HostStep]:
     gathered: list[Kernel | HostStep] = []
     for step in steps:
         last = gathered[-1] if gathered else None
@@ -230,6 +256,10 @@ def _gather_kernels(steps: list[Nest | HostStep]) -> list[Kernel | HostStep]:
             gathered.append(step)
         elif isinstance(last, Kernel) and _finishes(step, last):
             last.nests.append(step)
+        elif isinstance(last, Kernel) and (
+            source := next((nest for nest in last.nests if _spreads(step, nest, hint)), None)
+        ):
+            source.spreads += step.tasks
         else:
             kernel = Kernel([step])
             while gathered and isinstance(last := gathered[-1], Kernel):

@@ -60,6 +60,11 @@ def is_along_rows(pattern: Pattern) -> bool:
     return bool(pattern) and not pattern[-1][1]
 
 
+def repeats_one_run(pattern: Pattern | None, loops: int) -> bool:
+    """Whether a read with one loop for each run is of a whole tensor, repeated around itself."""
+    return pattern is not None and len(pattern) == loops and sum(kept for _, kept in pattern) <= 1
+
+
 def suits_one_thread(pattern: Pattern, hint: Hints) -> bool:
     """Whether it is efficient for each result of such a reduction to be one thread's work."""
     results = hint(kept_count(pattern))

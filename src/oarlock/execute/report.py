@@ -195,11 +195,11 @@ def _distinct(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def _describe(kernel: Kernel) -> KernelReport:
-    tasks = [task for nest in kernel.nests for task in nest.tasks]
+    tasks = [task for nest in kernel.nests for task in nest.all_tasks]
     sources = {source for task in tasks for source in task.reads} - {task.value for task in tasks}
     return KernelReport(
         ops=_distinct(_name(node) for task in tasks for node in task.nodes),
         loops=", then ".join(dims.show(nest.arrangement.axes) for nest in kernel.nests),
         reads=len(sources),
-        writes=sum(len(nest.stored) for nest in kernel.nests),
+        writes=sum(len(nest.stored) + len(nest.spreads) for nest in kernel.nests),
     )

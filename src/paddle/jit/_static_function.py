@@ -80,20 +80,28 @@ class StaticFunction:
 
         leaves, structure = trees.flatten((args, kwargs), _is_argument)
 
-        def on_engine_tensors(values: list[Any]) -> tuple[list[Any], trees.Structure]:
+        def on_engine_tensors(values: list[Any]) -> tuple[list[Any], Any]:
             given_args, given_kwargs = trees.unflatten(structure, _wrapped(values, {}))
-            results, shape = trees.flatten(_run(function, given_args, given_kwargs), _is_result)
+            returned, assignments = _run(function, given_args, given_kwargs)
+            results, shape = trees.flatten(returned, _is_result)
+            results += [tensor for _, tensor in assignments]
             outputs = [x._impl if isinstance(x, Handle) else x for x in results]
             if state.trace is not None:
                 aliases.check(state.trace, [current(x) for x in outputs if type(x) is Tensor])
-            return outputs, shape
+            return outputs, (shape, [slot for slot, _ in assignments])
 
         arguments = [_to_engine(leaf) for leaf in leaves]
         places = [(n, axis) for n, leaf in enumerate(leaves) for axis in unknown.get(id(leaf), ())]
         key = _key(structure), modes()
-        results, shape = self._graphs.call(on_engine_tensors, arguments, key, places, options)
+        results, (shape, slots) = self._graphs.call(
+            on_engine_tensors, arguments, key, places, options
+        )
         handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
-        return trees.unflatten(shape, _wrapped(results, handles))
+        wrapped = _wrapped(results, handles)
+        returned = trees.unflatten(shape, wrapped)
+        for layer, name in slots:
+            layer._buffers[name] = next(wrapped)
+        return returned
 
     def rollback(self) -> Any:
         """The function as it was written, which a Layer that was compiled goes back to."""
@@ -121,10 +129,10 @@ class StaticFunction:
         return unknown
 
 
-def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
     """A call that cannot be compiled runs eagerly, and needs no rewriting."""
     if state.trace is None:
-        return function(*args, **kwargs)
+        return function(*args, **kwargs), []
     return functions.trace(function, args, kwargs)
 
 
@@ -133,7 +141,8 @@ def _require_match(spec: InputSpec, value: Any) -> None:
     if not isinstance(value, Handle | np.ndarray):
         raise TypeError(f"to_static: {spec} describes a Tensor, but got {type(value).__name__}.")
     shape = value._impl.shape if isinstance(value, Handle) else value.shape
-    if len(shape) != len(spec.shape):
+    is_one_element = {*shape, *spec.shape} <= {1}
+    if len(shape) != len(spec.shape) and not is_one_element:
         raise ValueError(
             f"to_static: an argument must be like {spec}, but has the shape {list(shape)}."
         )

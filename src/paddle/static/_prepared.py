@@ -58,7 +58,7 @@ class Prepared:
             self._released[last_use[key]].append(key)
 
         #: A startup program runs once, so compiling it would only cost time.
-        self.is_startup = not fed and not fetches and all(x in self.stored for x in self.inputs)
+        self.is_startup = not fed and not fetches and set(self.stored).issuperset(self.inputs)
         self._whole: WholeGraph | None = WholeGraph("the program")
         self._segments = Segments("the program")
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
-from paddle.testing._arrays import as_values, require, require_shape, widened
+from paddle.testing._arrays import as_values, magnitude, require, require_shape, widened
 from paddle.testing._differences import central_differences, nearest_slope
 from paddle.testing._op_call import Named, OpCall, Output
 
@@ -84,6 +84,7 @@ class GradientCheck:
             self._delta, self._limit = _DOUBLE_DELTA, _DOUBLE_LIMIT
         elif kinds & dtypes.HALVES:
             self._limit = max(self._limit, 3e-2 if self._is_bfloat16 else 1e-2)
+        self._largest_seed = max(map(magnitude, seeds.values())) if given is None else 1.0
         self._differences = Differences(call, seeds) if given is None else None
         self._references = [
             widened(as_values(given[n])) if given is not None else self._central(name)
@@ -95,32 +96,42 @@ class GradientCheck:
         return self._differences.central(name, self._delta)
 
     def require(self, route: str, gradients: Sequence[Array]) -> None:
-        for name, given, wanted in zip(self._wanted, gradients, self._references, strict=True):
+        for name, given, reference in zip(self._wanted, gradients, self._references, strict=True):
             subject = f"The gradient of {self._call.op.type} for {name}, from {route},"
-            found = widened(given)
+            found, wanted = widened(given), np.array(reference)
             require_shape(subject, found, wanted)
-            for wrong in np.argwhere(~self._agrees(found, wanted)) if self._differences else ():
-                # The step may have crossed a kink, or been too long for the curvature.
-                place = tuple(wrong)
-                assert self._differences is not None
-                slope = self._differences.nearest(name, place, self._delta * _CLOSER, found[place])
-                if not self._agrees(found[place], np.asarray(slope)):
+            # A mean's gradient shrinks as the output grows, and so does what counts as small.
+            unit = min(1.0, max(magnitude(wanted), self._largest_seed, _least_unit(given)))
+            for place in map(tuple, np.argwhere(~self._agrees(found, wanted, unit))):
+                if self._differences is None:
                     break
-                wanted = np.array(wanted)
+                # The step may have crossed a kink, or been too long for the curvature.
+                slope = self._differences.nearest(name, place, self._delta * _CLOSER, found[place])
+                if not self._agrees(found[place], np.asarray(slope), unit):
+                    break
                 wanted[place] = slope
-            require(subject, found, wanted, self._agrees(found, wanted))
+            require(subject, found, wanted, self._agrees(found, wanted, unit))
 
-    def _agrees(self, found: Array, wanted: Array) -> Array:
-        size = np.abs(wanted)
+    def _agrees(self, found: Array, wanted: Array, unit: float) -> Array:
+        """Small elements are held to the limit times `unit`, and others to it times their size."""
         with np.errstate(invalid="ignore"):
-            error = np.where(found == wanted, 0, np.abs(found - wanted))
-        error = np.where(np.isnan(found) & np.isnan(wanted), 0, error)
-        size = np.nan_to_num(size)
+            is_same = (found == wanted) | (np.isnan(found) & np.isnan(wanted))
+            error, size = (
+                np.where(is_same, 0, np.abs(found - wanted)),
+                np.nan_to_num(np.abs(wanted)),
+            )
         if self._is_bfloat16:
-            return np.asarray(error <= max(self._atol, 1e-2) + self._limit * size)
+            return np.asarray(
+                error <= max(self._atol, self._limit * (unit / 2)) + self._limit * size
+            )
         if self._is_double:
             bands = [size < 1e-10, size <= 1e-8, size <= 1e-6]
             scale = np.select(bands, [1e-3, size * 1e4, size * 1e2], size)
         else:
-            scale = np.where(size < 1e-3, 1, size)
+            scale = np.where(size < 1e-3, unit, size)
         return np.asarray(error <= self._limit * scale)
+
+
+def _least_unit(gradient: Array) -> float:
+    """Below this, float16 loses digits."""
+    return 2.0**-14 if gradient.dtype == dtypes.float16 else 0.0

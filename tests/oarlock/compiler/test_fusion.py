@@ -223,3 +223,15 @@ def test_a_sum_that_threads_share_ends_before_it_is_used():
     report = explained(lambda x: x - x.sum(0), [ROWS])
     assert len(report.kernels) == 2
     assert "shared among threads" in report.forward[0].refusals[0].reason
+
+
+@pytest.mark.parametrize("unknown", [False, True])
+@pytest.mark.parametrize("shape", [(3, 5, 7), (37, 61, 130), (300, 5, 2050), (1, 3000, 67)])
+@pytest.mark.parametrize("axes", [[2], [1], [0], [0, 1], [1, 2], [0, 2], [0, 1, 2]])
+def test_a_reduction_is_spread_by_the_threads_that_finish_it(axes, shape, unknown):
+    def function(x):
+        total = x.sum(axes).flatten()
+        around = (total.abs() + 1)[None, :, None].expand([3, total.shape[0], 19])
+        return total.expand([5, total.shape[0]]), total[:, None].expand([-1, 33]) * 2, around
+
+    explained(function, [shape], unknown=unknown and shape[1])

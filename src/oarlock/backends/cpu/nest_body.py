@@ -60,7 +60,11 @@ class NestBody:
 
     def element(self, task: Task, index: Sequence[Dim], ready: Mapping[Value, Expr]) -> Expr:
         """The body of `task` at `index`, given the elements that the nest has computed."""
+        names = [loop.name for loop in task.loops]
+        values = dict(zip(names, self._loop_values(task, index), strict=True))
+        return self.with_buffers(expressions.reindex(task.body, values), ready)
 
+    def with_buffers(self, body: Expr, ready: Mapping[Value, Expr]) -> Expr:
         def connect(expr: Expr) -> Expr:
             if expr.op != "load":
                 return expr
@@ -68,16 +72,21 @@ class NestBody:
                 return ready[expr.source]
             return expressions.load(self.buffer(expr.source), expr.position, *expr.args)
 
-        names = [loop.name for loop in task.loops]
-        values = dict(zip(names, self._loop_values(task, index), strict=True))
-        return expressions.transform(expressions.reindex(task.body, values), connect)
+        return expressions.transform(body, connect)
 
-    def launch(self, outer: Sequence[Symbolic], body: list[Statement], work: Dim) -> Launch:
-        """Make one item of each combination of the `outer` variables."""
+    def launch(
+        self,
+        outer: Sequence[Symbolic],
+        body: list[Statement],
+        work: Dim,
+        after: Sequence[Statement] = (),
+    ) -> Launch:
+        """Make one item of each combination of the `outer` variables. `after` follows a claim."""
         items = dims.product(dims.extent_of(variable) for variable in outer)
         loop = For("item", BEGIN, END, [*bind_all(dims.symbol("item"), outer), *body])
-        used = _free_names([loop]) - {"begin", "end"}
-        routine = Routine(list(self._buffers.values()), self._scratch, sorted(used), items, [loop])
+        whole = [loop, *after]
+        used = _free_names(whole) - {"begin", "end"}
+        routine = Routine(list(self._buffers.values()), self._scratch, sorted(used), items, whole)
         return Launch(routine, list(self._buffers), work, self.nest, bool(self.streamed))
 
 

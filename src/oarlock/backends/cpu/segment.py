@@ -61,7 +61,7 @@ class Segment:
         self, kernels: Sequence[Kernel], needed: set[Value], target: Target, hint: Hints
     ) -> None:
         self._launches = [launch for kernel in kernels for launch in schedule(kernel, target, hint)]
-        tasks = [task for kernel in kernels for nest in kernel.nests for task in nest.tasks]
+        tasks = [task for kernel in kernels for nest in kernel.nests for task in nest.all_tasks]
         made = {task.value for task in tasks}
         self.inputs = list({s: None for task in tasks for s in task.reads if s not in made})
         self.outputs = [task.value for task in tasks if task.value in needed]
@@ -151,7 +151,7 @@ class Segment:
         error: Any = division_error() if is_division else index_error()
         suspects = {
             node.origin or node.op.name
-            for task in launch.nest.tasks
+            for task in launch.nest.all_tasks
             for node in task.nodes
             if node.op.may_fail and (node.op in (floor_divide, remainder)) == is_division
         }

@@ -19,24 +19,40 @@ from oarlock.compiler.tasks import Loop, Task
 from oarlock.ir.graph import Value
 from oarlock.loops import expressions, statements
 from oarlock.loops.expressions import Expr
-from oarlock.loops.statements import Accumulate, Accumulator, For, Let, Reset, Statement, Store
+from oarlock.loops.statements import (
+    BEGIN,
+    END,
+    Accumulate,
+    Accumulator,
+    For,
+    Let,
+    Reset,
+    Statement,
+    Store,
+)
 
 #: A float32 sum along a row moves into float64 after this many elements.
 _ROW_BLOCK = 4096
 #: How many tensors one sweep reads, if the nest has more than a core can fetch at full speed.
 _STREAMS_PER_PASS = 8
+_SPREAD_LANES = 16
 
 
 def schedule_sweep(nest: Nest, target: Target, hint: Hints) -> list[Launch]:
     """The nest's routine, and one more for each size of split reduction that it leaves parts of."""
     sweep = _Sweep(nest, target, hint)
-    launches = [sweep.build()]
+    spreads, waiting = (nest.spreads, []) if sweep.finishes_rows_in_order else ([], nest.spreads)
+    launches = [sweep.build(spreads)]
     finishers: dict[object, list[Task]] = {}
     for task, parts in sweep.partials.items():
         finishers.setdefault(parts.shape, []).append(_finisher(task, parts))
     for tasks in finishers.values():
-        arrangement = arrange(tasks, hint, rows=tasks[0].pattern)
-        launches += schedule_sweep(Nest(tasks, arrangement, {t.value for t in tasks}), target, hint)
+        arrangement, values = arrange(tasks, hint, rows=tasks[0].pattern), {t.value for t in tasks}
+        spreads = [task for task in waiting if values.issuperset(task.reads)]
+        waiting = [task for task in waiting if task not in spreads]
+        launches += schedule_sweep(Nest(tasks, arrangement, values, spreads), target, hint)
+    for task in waiting:
+        launches += schedule_sweep(Nest([task], arrange([task], hint), {task.value}), target, hint)
     return launches
 
 
@@ -66,6 +82,7 @@ class _Sweep(NestBody):
         super().__init__(nest)
         self._swept = [task for task in nest.tasks if task not in self.arrangement.row_tasks]
         self._tiling = Tiling(nest, self._loads(self._swept, axis_variables(nest)), target, hint)
+        self.finishes_rows_in_order = self._tiling.is_in_order and not self.arrangement.splits
         self._traffic = Traffic(nest, self._tiling, target, hint)
         self._index, self.streamed = self._tiling.index, self._traffic.streamed
         #: The elements of the row tasks and the local reductions, once they are known.
@@ -85,7 +102,7 @@ class _Sweep(NestBody):
         bodies = [self.element(task, list(index), own) for task in tasks]
         return [expr for expr in expressions.walk(bodies) if expr.op == "load"]
 
-    def build(self) -> Launch:
+    def build(self, spreads: list[Task]) -> Launch:
         tiling, stages = self._tiling, self._assign_stages()
         numbers = range(max(stages.values()) + 1)
         sweeps = [[task for task in self._swept if stages[task] == n] for n in numbers]
@@ -104,7 +121,24 @@ class _Sweep(NestBody):
             stop = dims.minimum(start + tiling.chunk_rows, extent(tiling.split_loops))
             binds = bind_all(dims.symbol("row"), tiling.split_loops)
             body, work = [For("row", start, stop, binds + body)], work * tiling.chunk_rows
-        return self.launch(tiling.outer, self._before_item + body + self._after_item, work)
+        after = [self._spread(task) for task in spreads]
+        work += sum(dims.floor_divide(task.count, extent(tiling.outer)) for task in spreads)
+        return self.launch(tiling.outer, self._before_item + body + self._after_item, work, after)
+
+    def _spread(self, task: Task) -> Statement:
+        """The part of `task` that repeats the results of the items from `BEGIN` to `END`."""
+        tiling, body = self._tiling, self.with_buffers(task.body, {})
+        used = dims.names_in(x.position for x in expressions.walk([body]) if x.op == "load")
+        variables = [loop.variable for loop in task.loops]
+        position = dims.ravel(variables, map(dims.extent_of, variables))
+        nested: Statement = Store(self.buffer(task.value), position, body)
+        for loop in reversed(task.loops):
+            start, stop = (
+                map(tiling.first_row, (BEGIN, END)) if loop.name in used else (0, loop.extent)
+            )
+            lanes = _SPREAD_LANES if loop is task.loops[-1] else 1
+            nested = For(loop.name, start, stop, [nested], lanes)
+        return nested
 
     def _assign_stages(self) -> dict[Task, int]:
         """Reductions go as early as they can, and elementwise tasks as late as they may."""

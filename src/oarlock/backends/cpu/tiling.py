@@ -93,6 +93,8 @@ class Tiling:
         self.outer = [variables[axis] for axis in outer] + (
             [] if self.tile is None else [self.tile]
         )
+        #: Whether the items take the rows in their order in memory.
+        self.is_in_order = transposed not in outer
         if transposed in outer:
             # Neighbouring items then read neighbouring elements.
             self.outer.append(self.outer.pop(outer.index(transposed)))
@@ -107,6 +109,16 @@ class Tiling:
     def row_size(self) -> Dim:
         """The most elements that one sweep visits."""
         return self.room * extent(self.row_loops)
+
+    def first_row(self, item: Dim) -> Dim:
+        """The first of the rows, or in a nest without rows the elements, that `item` finishes."""
+        if self.last_axis in self._arrangement.row_axes:
+            return item
+        whole = self._arrangement.axes[-1]
+        if self.tile is None:
+            return item * whole
+        line = dims.floor_divide(item, dims.extent_of(self.tile))
+        return line * whole + (item - line * dims.extent_of(self.tile)) * self.room
 
     def place_in_row(self) -> Dim:
         extents = [*map(dims.extent_of, self.row_loops), self.room]

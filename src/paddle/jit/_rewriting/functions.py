@@ -34,10 +34,11 @@ _CONVERSIONS = {
 }
 
 
-def trace(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Call the rewritten `function`, inside a whole-graph trace."""
+def trace(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
+    """The result of the rewritten `function` in a whole graph, and what it gave to buffers."""
     reached = Snapshot([function, args, kwargs])
-    state.trace.conditions.append(_layers.unchanged(reached.objects()))
+    layers = _layers.ReachedLayers(reached.objects())
+    state.trace.conditions.append(layers.are_unchanged)
     call = runtime.Call(reached.names)
     token = runtime.present_call.set(call)
     try:
@@ -49,7 +50,7 @@ def trace(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         raise
     finally:
         runtime.present_call.reset(token)
-    return result
+    return result, layers.assignments()
 
 
 def _explain(error: TraceError) -> None:
