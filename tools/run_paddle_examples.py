@@ -37,13 +37,14 @@ NAMESPACES = """paddle paddle.Tensor paddle.linalg paddle.fft paddle.signal padd
 paddle.compat.nn paddle.compat.nn.functional paddle.nn paddle.nn.functional paddle.nn.initializer
 paddle.nn.utils paddle.nn.Layer paddle.optimizer paddle.optimizer.lr paddle.regularizer
 paddle.autograd paddle.amp paddle.io paddle.metric paddle.distribution
-paddle.distribution.transform paddle.vision.ops""".split()  # noqa: SIM905
+paddle.distribution.transform paddle.vision.ops paddle.static
+paddle.static.nn paddle.jit""".split()  # noqa: SIM905
 UNRUNNABLE = re.compile(r"REQUIRES\((?!module)|vision\.datasets|MNIST|download")
 #: Parts of Paddle that Oarlock lacks as a whole. Examples that use them are counted apart.
 UNBUILT = re.compile(
-    r"enable_static|static\.(?!InputSpec|nn\.(cond|while))|paddle\.(save|load|Model|base"
+    r"static\.(save|load)|paddle\.(save|load|Model"
     r"|summary|flops|DataParallel|distributed|sparse|incubate|vision\.models)\b|jit\.(save|load)"
-    r"|to_sparse|from paddle\.(base|vision\.models)"
+    r"|to_sparse|from paddle\.vision\.models"
 )
 MEMORY_BYTES, SECONDS_EACH = 10 << 30, 30
 TOLERANCES = {"float16": 2e-2, "bfloat16": 5e-2}
@@ -203,7 +204,7 @@ def main():
         elif not (found := difference(code, isolated(code, 0), first, second)):
             counts["agree"] += 1
         elif UNBUILT.search(code):
-            counts["need static graphs, saving or another part that is not built"] += 1
+            counts["need saving or another part that is not built"] += 1
             print(f"{name}:", *found.split(), "(not built)")
         else:
             counts["disagree"] += 1

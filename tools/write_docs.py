@@ -22,11 +22,14 @@ from op_database.discovery import ROWS
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MARK = "<!-- What follows is written by tools/write_docs.py. -->\n"
+#: These can be imported, but raise when they are used.
+UNUSABLE = ("CUDAPlace", "XPUPlace")
 
 
 def find(name):
     try:
-        return [functools.reduce(getattr, name.split(".")[1:], paddle)]
+        found = [functools.reduce(getattr, name.split(".")[1:], paddle)]
+        return [] if name.endswith(UNUSABLE) else found
     except AttributeError:
         return []
 
@@ -63,7 +66,9 @@ def coverage(surface):
         lines.append(f"| `{namespace}` | {count - len(absent[namespace])} | {count} | {names} |")
     others = ", ".join(f"`{name}` ({count})" for name, count in counts.items() if name not in begun)
     lines += ["", "## Namespaces that do not exist", "", textwrap.fill(f"{others}.", 100)]
-    return lines + ["", "## Parameters that are missing", "", *partial] * bool(partial)
+    lines += ["", "## Parameters that are missing", "", *partial] * bool(partial)
+    types = ", ".join(f"`{name}`" for name in paddle.base.core.get_all_op_names())
+    return [*lines, "", "## Legacy op types", "", textwrap.fill(f"{types}.", 100)]
 
 
 def differences():

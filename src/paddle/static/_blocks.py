@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from oarlock.base import dtypes
+from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from paddle._core import trees
 from paddle._core.handle import Handle, wrap
 from paddle._tracing import flow
+from paddle.autograd.py_layer import PyLayer
 from paddle.static._appending import append, put_off
 from paddle.static._frame import Frame
 from paddle.static._inference import Signature, common_shape
+from paddle.static._operations import as_list
 from paddle.static._program import Block, default_main_program
 from paddle.static._variables import Declaration, declaration_of
 from paddle.tensor.creation import to_tensor
@@ -176,3 +179,47 @@ def while_loop(
     used = _used(block, call.results)
     _append("while", repeat, [going, *starts, *carried], used, results + carried, [block])
     return nested(results)
+
+
+def with_gradient(
+    forward: Callable[..., Any], inputs: Sequence[Any], backward: Callable[..., Any] | None
+) -> Any:
+    """`forward(*inputs)`, whose gradient is `backward`, or which has none."""
+    program, operands = default_main_program(), list(map(_declared, inputs))
+    ahead, back = program.new_block(), program.new_block()
+    with ahead.entered():
+        values, structure = trees.flatten(forward(*inputs), _is_value)
+        outputs = list(map(_declared, values))
+    with back.entered():
+        seeds = [back.declare(None, output.shape, output.dtype) for output in outputs]
+        given = backward(*(seed.handle() for seed in seeds)) if backward else [None] * len(inputs)
+        grads = [grad if grad is None else _declared(grad) for grad in as_list(given)]
+    if len(grads) != len(inputs):
+        raise ValueError(f"static_pylayer: backward_fn must give {len(inputs)} gradients.")
+    if _assigned(ahead) or _assigned(back):
+        raise ValueError("static_pylayer: its functions must not assign to variables from outside.")
+    first = _Call(ahead.idx, [], [output.key for output in outputs])
+    second = _Call(back.idx, [seed.key for seed in seeds], [grad.key for grad in grads if grad])
+    kept = _used(back, second.results)
+
+    class Pair(PyLayer):
+        @staticmethod
+        def forward(ctx: Any, frame: Frame, *tensors: Any) -> Any:
+            ctx.save_for_backward(*(wrap(frame.values[key]) for key in kept))
+            ctx.program, ctx.stopped = frame.program, [x.stop_gradient for x in tensors]
+            return first(Frame(frame.program, frame.values, ()))
+
+        @staticmethod
+        def backward(ctx: Any, *seeds: Any) -> Any:
+            values = {key: x._impl for key, x in zip(kept, ctx.saved_tensor(), strict=True)}
+            found = iter(second(Frame(ctx.program, values, ()), *seeds))
+            pairs = zip([grad and next(found) for grad in grads], ctx.stopped, strict=True)
+            return [None if stops else grad for grad, stops in pairs]
+
+    def run(frame: Frame, tensors: list[Tensor], used: Any) -> list[Tensor]:
+        return [result._impl for result in Pair.apply(frame, *map(wrap, tensors))]
+
+    results = [_joined("static_pylayer", output, output) for output in outputs]
+    with state.using(grad_enabled=state.grad_enabled and backward is not None):
+        _append("pylayer", run, operands, _used(ahead, first.results) + kept, results, [ahead])
+    return trees.unflatten(structure, (result.handle() for result in results))

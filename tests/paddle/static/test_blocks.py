@@ -147,3 +147,12 @@ def test_mistakes(mistake, error, message):
     with pytest.raises(error, match=message):
         mistake(scalar("x"))
     assert run([paddle.ones([])], x=np.float32(0)) == [1]
+
+
+def test_static_pylayer(main):
+    x, weight = scalar("x"), scalar("weight")
+    y = static.nn.static_pylayer(paddle.floor, [x], lambda grad: grad * weight)
+    cut = static.nn.static_pylayer(paddle.exp, [x])
+    assert static.gradients(cut, x) == [None]
+    assert run([y, *static.gradients(y * 2, x)], x=2.5, weight=7) == [2, 14]
+    assert is_one_graph(main)

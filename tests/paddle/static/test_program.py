@@ -205,6 +205,8 @@ def test_a_program_prints_its_ops(main):
         (lambda x: static.nn.layer_norm(x, shift=False), [2, 4, 5, 6], 1),
         (lambda x: static.nn.group_norm(x, 2), [2, 4, 5, 6], 2),
         (static.nn.instance_norm, [2, 4, 5, 6], 2),
+        (lambda x: static.nn.spectral_norm(x[0]), [4, 5, 6], 2),
+        (lambda x: static.nn.deform_conv2d(x, x[:, :2], None, 3, 1), [2, 3, 5, 6], 2),
         (lambda x: static.nn.prelu(x, "channel"), [2, 4, 5, 6], 1),
         (lambda x: static.nn.embedding(x[0, 0].astype("int64"), [3, 7]), [5, 6, 7], 1),
         (lambda x: static.nn.bilinear_tensor_product(x[:, 0, 0], x[:, 1, 0], 3), [2, 3], 2),

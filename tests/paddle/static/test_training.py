@@ -180,3 +180,16 @@ def test_master_weights(main):
     optimizer.SGD(1e-4, multi_precision=True).minimize(weight.sum())
     start()
     assert [run([weight]) for _ in range(10)][-1] == [[np.float16(0.999)]]
+
+
+def test_a_moving_average_of_parameters(main):
+    weight = paddle.create_parameter([1], "float32", is_bias=True)
+    optimizer.SGD(1.0).minimize(-weight.sum())
+    average, executor = static.ExponentialMovingAverage(0.5), static.Executor()
+    average.update()
+    testing = main.clone(for_test=True)
+    start()
+    assert run([weight]) + run([weight]) == [[1], [2]]
+    with average.apply(executor):
+        assert run([weight], testing) == [[pytest.approx((0.25 * 1 + 0.5 * 2) / 0.75)]]
+    assert run([weight], testing) == [[2]]

@@ -9,14 +9,16 @@ from paddle.static.nn.common import (
     conv2d_transpose,
     conv3d,
     conv3d_transpose,
+    deform_conv2d,
     embedding,
     fc,
     group_norm,
     instance_norm,
     layer_norm,
     prelu,
+    spectral_norm,
 )
-from paddle.static.nn.control_flow import case, cond, switch_case, while_loop
+from paddle.static.nn.control_flow import case, cond, static_pylayer, switch_case, while_loop
 
 __all__ = [
     "batch_norm",
@@ -27,6 +29,7 @@ __all__ = [
     "conv2d_transpose",
     "conv3d",
     "conv3d_transpose",
+    "deform_conv2d",
     "embedding",
     "fc",
     "group_norm",
@@ -34,6 +37,8 @@ __all__ = [
     "layer_norm",
     "prelu",
     "py_func",
+    "spectral_norm",
+    "static_pylayer",
     "switch_case",
     "while_loop",
 ]

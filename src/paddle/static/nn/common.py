@@ -16,8 +16,10 @@ from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Normal
 from paddle.nn.initializer._defaults import parameter_for
+from paddle.nn.layer.norm import SpectralNorm
 from paddle.static._operations import as_list
 from paddle.tensor.tensor import Tensor
+from paddle.vision.ops import DeformConv2D
 
 
 class _Maker:
@@ -279,3 +281,34 @@ def bilinear_tensor_product(
     shape = [size, *maker.sizes(slice(1, None)), *maker.sizes(slice(1, None), y)]
     weight = maker.weight(shape, param_attr)
     return _activated(F.bilinear(x, y, weight, maker.bias([1, size], bias_attr)), act)
+
+
+def spectral_norm(
+    weight: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
+) -> Tensor:
+    """`weight` over an estimate of its greatest singular value, with the axis `dim` as its rows."""
+    shape = _Maker("spectral_norm", name, weight).sizes(slice(None))
+    return SpectralNorm(shape, dim, power_iters, eps, weight.dtype)(weight)
+
+
+def deform_conv2d(
+    x: Tensor,
+    offset: Tensor,
+    mask: Tensor | None,
+    num_filters: int,
+    filter_size: ShapeLike,
+    stride: ShapeLike = 1,
+    padding: ShapeLike = 0,
+    dilation: ShapeLike = 1,
+    groups: int = 1,
+    deformable_groups: int = 1,
+    im2col_step: int = 1,
+    weight_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """A convolution whose taps `offset` moves and `mask` weighs."""
+    channels = _Maker("deform_conv2d", name, x).channels("NCHW")
+    window = stride, padding, dilation, deformable_groups, groups
+    layer = DeformConv2D(channels, num_filters, filter_size, *window, weight_attr, bias_attr)
+    return layer(x, offset, mask)

@@ -11,6 +11,7 @@ from paddle._core import static_mode
 from paddle._core.handle import Handle
 from paddle._tracing import flow
 from paddle.static import _blocks
+from paddle.static._builder import require_static
 from paddle.static._operations import as_list
 
 Branch = Callable[[], Any]
@@ -110,3 +111,15 @@ def switch_case(
     if len(functions) < len(pairs):
         raise ValueError("switch_case: each branch needs a number of its own, but one is repeated.")
     return case([(branch_index == n, functions[n]) for n in sorted(functions)], default)
+
+
+def static_pylayer(
+    forward_fn: Callable[..., Any],
+    inputs: Sequence[Any],
+    backward_fn: Callable[..., Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """`forward_fn(*inputs)` in a program. `backward_fn` maps its gradients to those of `inputs`."""
+    require_static("static_pylayer")
+    _require_functions("static_pylayer", forward_fn, backward_fn or forward_fn)
+    return _blocks.with_gradient(forward_fn, inputs, backward_fn)
