@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from oarlock.base.dtypes import Array
 from paddle._core.dtype import DTypeLike, from_engine, to_engine
 
 if TYPE_CHECKING:
@@ -37,6 +38,26 @@ class InputSpec:
     def from_tensor(cls, tensor: Tensor, name: str | None = None) -> InputSpec:
         """The spec that only tensors of this shape and dtype match."""
         return cls(tensor.shape, tensor.dtype, name or tensor.name)
+
+    @classmethod
+    def from_numpy(cls, ndarray: Array, name: str | None = None) -> InputSpec:
+        """The spec that only arrays of this shape and dtype match."""
+        return cls(ndarray.shape, ndarray.dtype, name)
+
+    def batch(self, batch_size: int | Sequence[int]) -> InputSpec:
+        """Put an axis of `batch_size` in front, and return this spec."""
+        sizes = batch_size if isinstance(batch_size, list | tuple) else [batch_size]
+        if len(sizes) != 1:
+            raise ValueError(f"InputSpec.batch: one size is needed, but got {batch_size}.")
+        self.shape = InputSpec([*sizes, *self.shape]).shape
+        return self
+
+    def unbatch(self) -> InputSpec:
+        """Take the first axis away, and return this spec."""
+        if not self.shape:
+            raise ValueError("InputSpec.unbatch: the spec has no axis.")
+        self.shape = self.shape[1:]
+        return self
 
     def __repr__(self) -> str:
         return (

@@ -164,3 +164,9 @@ def test_sizes_that_data_decides_are_matched_when_the_graph_runs():
         assert (result.item(), paddle.grad(result, y)[0].tolist()) == (total, gradient)
     with pytest.raises(ValueError, match=r"multiply: .*\[3\] is to be \[2\]"):
         function(x, paddle.to_tensor([1.0, 1.0, 1.0], stop_gradient=False))
+
+
+def test_a_spec_gains_and_loses_a_batch_axis():
+    spec = paddle.static.InputSpec.from_numpy(np.ones((2, 3), "int32"))
+    assert (spec.batch(None).shape, spec.dtype) == ((-1, 2, 3), paddle.int32)
+    assert spec.unbatch().unbatch().shape == (3,)
