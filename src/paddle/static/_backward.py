@@ -16,7 +16,7 @@ from oarlock.primitives.sources import zeros
 from paddle.static._appending import append, put_off
 from paddle.static._frame import Frame
 from paddle.static._inference import Signature
-from paddle.static._operations import Operation, Role, Use, as_list
+from paddle.static._operations import Operation, Role, as_list
 from paddle.static._program import Block, Program
 from paddle.static._variables import Declaration, declaration_of, fits
 
@@ -30,6 +30,8 @@ def gradients(
 
     `target_gradients` weigh the targets. Nothing flows through a variable of `no_grad_set`, or one
     whose `stop_gradient` has been set. The results can be differentiated in turn.
+
+    For an input that is overwritten, it is the sum over the values that the targets have used.
     """
     targets = as_list(targets)
     program = _program_of("gradients", targets[0] if targets else None)
@@ -100,8 +102,10 @@ def _differentiate(
     if not inputs:
         return {}
     with block.entered(), program.in_role(Role.BACKWARD), state.using(grad_enabled=True, amp=None):
-        variables = [[x.tensor for x in side] for side in (inputs.values(), barriers)]
-        arguments, read = put_off([targets, seeds, *variables])
+        arguments, read = put_off([targets, seeds])
+        # The op takes these variables by key, as it needs their earlier values too.
+        read |= put_off([x.tensor for x in (*inputs.values(), *barriers)])[1]
+        arguments += list(inputs), [x.key for x in barriers]
         shapes, kinds = [x.shape for x in inputs.values()], [x.dtype for x in inputs.values()]
         results = [block.declare(_free_name(block, x), x.shape, x.dtype) for x in inputs.values()]
         signature = Signature(shapes, kinds, [True] * len(inputs))
@@ -163,25 +167,52 @@ def _free_name(block: Block, declared: Declaration) -> str:
 
 def watched_by(op: Operation) -> list[int]:
     """The variables that `op` takes gradients for."""
-    inputs: list[Use] = op.arguments[2] if op.function is _pull_back else []
-    return [use.key for use in inputs]
+    return op.arguments[2] if op.function is _pull_back else []
+
+
+def barriers_of(op: Operation) -> list[int]:
+    """The variables that `op` stops gradients at."""
+    return op.arguments[3] if op.function is _pull_back else []
 
 
 def _pull_back(
     frame: Frame,
     targets: list[Tensor],
     seeds: list[Tensor | None],
-    inputs: list[Tensor],
-    barriers: list[Tensor],
+    inputs: list[int],
+    barriers: list[int],
 ) -> list[Tensor]:
     try:
         seeds = [
-            seed and cast(reshape(seed, target.shape), target.dtype)
+            None if seed is None else cast(reshape(seed, target.shape), target.dtype)
             for seed, target in zip(seeds, targets, strict=True)
         ]
     except ArgumentError as error:
         raise ArgumentError(f"a target's gradient must have its shape: {error}") from None
-    found = backward.gradients(
-        targets, seeds, inputs, create_graph=True, retain_graph=True, barriers=barriers
-    )
-    return [grad or copy(zeros(x)) for grad, x in zip(found, inputs, strict=True)]
+    blocked = [version for key in barriers for version in frame.versions(key)]
+
+    def pull(wanted: list[Tensor], avoided: Sequence[Tensor] = ()) -> list[Tensor | None]:
+        stops = [*blocked, *avoided]
+        return backward.gradients(
+            targets, seeds, wanted, create_graph=True, retain_graph=True, barriers=stops
+        )
+
+    found = iter(pull([version for key in inputs for version in frame.versions(key)]))
+    results = []
+    for key in inputs:
+        pairs = [(version, next(found)) for version in frame.versions(key)]
+        used = [(version, grad) for version, grad in pairs if grad is not None]
+        present = frame.values[key]
+        total = used[-1][1] if used else copy(zeros(present))
+        if total.type != present.type:
+            raise ArgumentError(
+                f"the targets use {frame.program.declarations[key].name!r} as {total.type}, but it "
+                f"has since become {present.type}. Assign the new value to another variable."
+            )
+        for number, (version, _) in enumerate(used[:-1]):
+            # What flows through a later value of the variable has been counted there.
+            if version.type == present.type:
+                (own,) = pull([version], [later for later, _ in used[number + 1 :]])
+                total = total if own is None else total + own
+        results.append(total)
+    return results

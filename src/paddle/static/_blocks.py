@@ -207,12 +207,12 @@ def with_gradient(
         def forward(ctx: Any, frame: Frame, *tensors: Any) -> Any:
             ctx.save_for_backward(*(wrap(frame.values[key]) for key in kept))
             ctx.program, ctx.stopped = frame.program, [x.stop_gradient for x in tensors]
-            return first(Frame(frame.program, frame.values, ()))
+            return first(Frame(frame.program, frame.values))
 
         @staticmethod
         def backward(ctx: Any, *seeds: Any) -> Any:
             values = {key: x._impl for key, x in zip(kept, ctx.saved_tensor(), strict=True)}
-            found = iter(second(Frame(ctx.program, values, ()), *seeds))
+            found = iter(second(Frame(ctx.program, values), *seeds))
             pairs = zip([grad and next(found) for grad in grads], ctx.stopped, strict=True)
             return [None if stops else grad for grad, stops in pairs]
 

@@ -28,15 +28,30 @@ class Frame:
     """The values of a block's variables during one run."""
 
     def __init__(
-        self, program: Program, values: MutableMapping[int, Tensor], watched: Collection[int]
+        self,
+        program: Program,
+        values: MutableMapping[int, Tensor],
+        watched: Collection[int] = (),
+        barriers: Collection[int] = (),
     ) -> None:
         self.program, self.values = program, values
         #: The variables that gradients are taken for. With none, nothing is taped.
         self.watched = watched
+        #: The variables that gradients are stopped at.
+        self._barriers = barriers
+        self._versions: dict[int, tuple[Tensor, ...]] = {}
+
+    def versions(self, key: int) -> tuple[Tensor, ...]:
+        """Each place on the tape that a watched variable or a barrier has had, oldest first."""
+        return self._versions.get(key) or ((self.values[key],) if key in self.values else ())
 
     def call(self, index: int, given: Mapping[int, Tensor], wanted: Sequence[int]) -> list[Tensor]:
         """Run a block inside this one. What it defines does not show here."""
-        inner = Frame(self.program, ChainMap(dict(given), self.values), self.watched)
+        values = ChainMap(dict(given), self.values)
+        inner = Frame(self.program, values, self.watched, self._barriers)
+        for key, held in self._versions.items():
+            if key in values:
+                inner._versions[key] = (*(x for x in held if x is not values[key]), values[key])
         for op in self.program.blocks[index].ops:
             inner.run(op)
         return [inner.values[key] for key in wanted]
@@ -54,6 +69,7 @@ class Frame:
 
     def _run(self, op: Operation) -> None:
         values = self.values
+        earlier = {key: self.versions(key) for key in op.defines if self._is_followed(key)}
         for written in op.writes:
             values[written] = copy(values[written])
         arguments = filled(op.arguments, values.__getitem__)
@@ -74,6 +90,13 @@ class Frame:
         for key, result in zip(op.results, results, strict=True):
             if key is not None:
                 values[key] = self._settled(key, result, operands)
+        for key, held in earlier.items():
+            # After a write that is not taped, gradients go on to the variable's earlier place.
+            is_new = is_taped or key in op.results
+            self._versions[key] = (*held, values[key]) if is_new else held
+
+    def _is_followed(self, key: int) -> bool:
+        return key in self.watched or key in self._barriers
 
     def _settled(self, key: int, result: Tensor, operands: list[Tensor]) -> Tensor:
         """`result` with the place on the tape that its variable asks for."""
@@ -86,7 +109,7 @@ class Frame:
         if key in self.watched and not requires_grad(result):
             result = copy(result)
             set_requires_grad(result, True)
-        elif (key in self.watched or declared.stops) and any(result is x for x in operands):
+        elif (self._is_followed(key) or declared.stops) and any(result is x for x in operands):
             result = copy(result)
         return result
 

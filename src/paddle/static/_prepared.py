@@ -17,7 +17,7 @@ from oarlock.execute.segments import Segments
 from oarlock.execute.whole_graph import WholeGraph
 from oarlock.primitives.conversion import copy
 from paddle._core.flags import compile_options
-from paddle.static._backward import watched_by
+from paddle.static._backward import barriers_of, watched_by
 from paddle.static._frame import Frame
 from paddle.static._operations import Operation, Role
 from paddle.static._program import Program
@@ -49,6 +49,7 @@ class Prepared:
 
         everything = [*self._ops, *(op for block in program.blocks[1:] for op in block.ops)]
         self._watched = {key for op in everything for key in watched_by(op)}
+        self._barriers = {key for op in everything for key in barriers_of(op)}
         self._asks_for_native = any(
             op.attributes.get(x) for op in everything for x in _NATIVE_HINTS
         )
@@ -84,7 +85,7 @@ class Prepared:
 
     def _run(self, values: list[Any]) -> tuple[list[Tensor], None]:
         known = {declared.key: value for declared, value in zip(self.inputs, values, strict=True)}
-        frame = Frame(self._program, known, self._watched)
+        frame = Frame(self._program, known, self._watched, self._barriers)
         for op, released in zip(self._ops, self._released, strict=True):
             frame.run(op)
             # A segment stores every tensor that is still alive when it ends.

@@ -56,6 +56,71 @@ def test_a_gradient_uses_the_value_that_the_op_saw(main):
     assert run(static.gradients(z, x), x=X) == [[7, 0]]
 
 
+def constant_linear():
+    return nn.Linear(2, 1, nn.initializer.Constant(1), bias_attr=False)
+
+
+def test_two_optimizers_share_a_forward_pass(main):
+    layer = constant_linear()
+    y = layer(static.data("x", [2])).sum()
+    optimizer.SGD(0.5).minimize(y * y)
+    optimizer.SGD(0.25).minimize(y)
+    start()
+    assert run([layer.weight.flatten()], x=X) == [(1 - 0.5 * 6 * X - 0.25 * X).tolist()]
+
+
+def untaped(change):
+    return paddle.no_grad()(change)
+
+
+@pytest.mark.parametrize(
+    "triple",
+    [
+        lambda x: paddle.assign(x * 3, x),
+        lambda x: x.scale_(3),
+        lambda x: x.__setitem__(slice(None), x * 3),
+        lambda x: static.nn.cond(x.sum() > 0, lambda: paddle.assign(x * 3, x), lambda: x),
+        untaped(lambda x: paddle.assign(x * 3, x)),
+        untaped(lambda x: x.scale_(3)),
+    ],
+)
+@pytest.mark.parametrize("reads_a_value", [False, True], ids=["whole", "segments"])
+def test_a_gradient_sums_over_the_values_that_a_variable_has_held(main, triple, reads_a_value):
+    x = watched()
+    before = x * x
+    triple(x)
+    if reads_a_value:
+        static.py_func(lambda value: value, before, main.global_block().create_var(shape=[2]))
+    after = x * x
+    triple(x)
+    found = [static.gradients(y, x)[0] for y in (before, after, before + after)]
+    assert run(found, x=X) == [[2, 4], [6, 12], [8, 16]]
+
+
+def test_a_barrier_holds_after_it_is_overwritten(main):
+    x = watched()
+    middle = x * 3
+    y = middle * x
+    paddle.assign(x * 5, middle)
+    assert run(static.gradients(y, x, no_grad_set={middle}), x=X) == [[3, 6]]
+
+
+def test_an_embedding_that_renormalizes_itself(main):
+    table = nn.Embedding(3, 1, max_norm=0.5, weight_attr=nn.initializer.Constant(1))
+    ids = static.data("ids", [-1], "int64")
+    found = static.gradients(table(ids).sum() + 2 * table(ids).sum(), table.weight)
+    start()
+    assert run(found, ids=np.array([0, 1, 1])) == [[[3], [6], [0]]]
+
+
+def test_a_variable_that_has_changed_its_type_since_the_targets_used_it(main):
+    middle = watched() * 2
+    y = middle.sum()
+    paddle.assign(paddle.zeros([3]), middle)
+    with pytest.raises(ValueError, match=r"as float32\[2\], but it has since become float32\[3\]"):
+        run(static.gradients(y, middle), x=X)
+
+
 def test_append_backward_names_gradients(main):
     weight = paddle.create_parameter(
         [2], "float32", "w", default_initializer=nn.initializer.Constant(3)
