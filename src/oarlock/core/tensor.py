@@ -216,6 +216,8 @@ def read(tensor: Tensor, reason: str) -> Array:
         trace.interrupt(reason)
     if type(tensor.value) is Value:
         raise escaped_error()
+    if trace is not None and trace.read_from_outside is not None:
+        trace.read_from_outside.add(tensor)
     return tensor.refresh().value
 
 

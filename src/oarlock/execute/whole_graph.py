@@ -163,7 +163,10 @@ def _difference(old: _Key, new: _Key) -> str:
         for name, was, now in zip(_KIND_PARTS, *(kind or () for kind in kinds), strict=False):
             if was != now:
                 return f"{name.format(number)} has changed from {was} to {now}"
-    return "the default dtype, the AMP mode, or an argument that is no tensor or float has changed"
+    return (
+        "the default dtype, the AMP mode, the buffers that are assigned, or an argument that is no "
+        "tensor or float has changed"
+    )
 
 
 def _facts(arguments: Sequence[Any]) -> dict[Place, Any]:
@@ -208,6 +211,7 @@ class _Version:
         #: The arguments that are inputs of the graph.
         self._passed: list[int] = []
         self._shapes: list[dims.Shape] = []
+        read = recorder.read_from_outside = set[Tensor]()
         with state.using(trace=recorder, guards=guards):
             outputs, self._rest = function(self._stand_ins(recorder, guards, arguments, unknown))
             outputs = [float(x) if type(x) is TracedFloat else x for x in outputs]
@@ -219,7 +223,15 @@ class _Version:
             if entry.captured
         ]
         self._conditions = recorder.conditions
+        #: Python has read these tensors, so the graph has their elements built in.
+        self._read = [(tensor, tensor.refresh().value.tobytes()) for tensor in read]
         self.executable = Executable(self._made, guards, options)
+        #: The inputs that no gradient reaches. A call's node must not keep their history alive.
+        self._detached = [
+            number
+            for number, is_taped in enumerate(self._made.taped_inputs)
+            if is_taped and number not in self.executable.differentiated
+        ]
         self._guards = list(guards.guards)
         self._sizes: dict[Any, Sizes | None] = {}
         self._takes_gradients = recorder.has_taken_gradients
@@ -284,7 +296,12 @@ class _Version:
         for tensor, was in self._captured:
             if (tensor.refresh().requires_grad, tensor.value.shape, tensor.value.dtype) != was:
                 return False
+        if self._read and self._has_stale_elements():
+            return False
         return all(holds() for holds in self._conditions)
+
+    def _has_stale_elements(self) -> bool:
+        return any(tensor.refresh().value.tobytes() != was for tensor, was in self._read)
 
     def why_not(self, arguments: Sequence[Any]) -> str:
         """Why the version does not serve a call of its kind."""
@@ -305,6 +322,8 @@ class _Version:
         for number, bits in self._fixed.items():
             if (now := arguments[number]).hex() != bits:
                 return f"argument {number} has changed from {float.fromhex(bits)} to {now}"
+        if self._has_stale_elements():
+            return "a tensor whose elements the function has read has changed"
         if all(holds() for holds in self._conditions):
             return "a tensor that is not an argument has changed its type or its stop_gradient"
         return "a layer has changed its mode, its parameters, its sublayers or its hooks"
@@ -331,7 +350,10 @@ class _Version:
     def run(self, inputs: list[Tensor], sizes: Sizes) -> tuple[list[Any], Any]:
         made = self._made
         set_flags(made, inputs)
-        results = self.executable(inputs, sizes)
+        operands = list(inputs)
+        for number in self._detached:
+            operands[number] = inputs[number].refresh().twin()
+        results = self.executable(operands, sizes)
         note_call(self.executable)
         apply_effects(made, inputs, results, sizes)
         tensors, recipes = inputs + results, iter(made.recipes)

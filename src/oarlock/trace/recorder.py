@@ -66,6 +66,10 @@ class Recorder:
         self.has_taken_gradients = False
         #: The graph serves a call only while all of these hold.
         self.conditions: list[Callable[[], bool]] = []
+        #: If a set, it collects the eager tensors whose elements Python is given.
+        self.read_from_outside: set[Tensor] | None = (
+            self.parent.read_from_outside if self.parent else None
+        )
         self.start()
 
     def start(self) -> None:

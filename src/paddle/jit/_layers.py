@@ -1,66 +1,116 @@
-"""What a whole graph has assumed about the layers that its function can reach, and done to them."""
+"""What a whole graph has assumed about the layers that its function can reach, and done to them.
 
+A graph holds on to the tensors that it finds in buffers. Once a buffer is seen to be given another
+tensor, it is instead read on each call and passed as an argument.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from oarlock.base.state import state
-from oarlock.core.writes import write
-from oarlock.ir.graph import Value
+from paddle._core.handle import Handle
 from paddle.nn.layer.layers import Layer
 
-#: A layer, and the name of one of its buffers. Any tensor that is made an attribute is a buffer.
-Slot = tuple[Layer, str]
+
+class _Absent(enum.Enum):
+    ABSENT = enum.auto()
+
+
+class Slot:
+    """A buffer of a layer, by name. Any tensor that is made an attribute is a buffer."""
+
+    __slots__ = ("layer", "name")
+
+    def __init__(self, layer: Layer, name: str) -> None:
+        self.layer, self.name = layer, name
+
+    def __hash__(self) -> int:
+        return hash((id(self.layer), self.name))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Slot) and other.layer is self.layer and other.name == self.name
+
+    def get(self) -> Any:
+        """A tensor, None, or a mark for a name that is no buffer."""
+        return self.layer._buffers.get(self.name, _Absent.ABSENT)
+
+    def set(self, content: Any) -> None:
+        if content is _Absent.ABSENT:
+            self.layer._buffers.pop(self.name, None)
+        else:
+            vars(self.layer).pop(self.name, None)
+            self.layer._buffers[self.name] = content
 
 
 class ReachedLayers:
-    """The layers among some objects, as they are before a trace."""
+    """The layers among some objects, as they are before a trace that is `passed` some buffers."""
 
-    def __init__(self, objects: Iterable[Any]) -> None:
+    def __init__(self, objects: Iterable[Any], passed: Iterable[Slot]) -> None:
         self._layers = [item for item in objects if issubclass(type(item), Layer)]
-        self._before = _facts(self._layers)
-        self._buffers = [dict(layer._buffers) for layer in self._layers]
-        #: For the buffers that the graph replaces unread, by their place among the facts: the type.
-        self._replaced: dict[int, Any] = {}
+        self._passed: dict[int, set[str]] = {id(layer): set() for layer in self._layers}
+        self._slots = [slot for slot in passed if id(slot.layer) in self._passed]
+        for slot in self._slots:
+            self._passed[id(slot.layer)].add(slot.name)
+        self._before, self._contents = self._facts(), self._buffers()
+        #: What the trace has left in the buffers that it changed.
+        self.assignments: dict[Slot, Any] = {}
+
+    def _buffers(self) -> dict[Slot, Any]:
+        return {Slot(x, name): item for x in self._layers for name, item in x._buffers.items()}
+
+    def _facts(self) -> list[Any]:
+        facts: list[Any] = []
+        for layer, passed in zip(self._layers, self._passed.values(), strict=True):
+            facts += layer.training, *layer._sub_layers.values()
+            facts += *layer._forward_pre_hooks.values(), *layer._forward_post_hooks.values()
+            for tensor in layer._parameters.values():
+                facts.append(None if tensor is None else tensor._impl)
+            for name, tensor in layer._buffers.items():
+                if name not in passed:
+                    facts.append(None if tensor is None else tensor._impl)
+        return facts
 
     def are_unchanged(self) -> bool:
         """Whether the layers have the same modes, tensors, sublayers and hooks."""
-        now = _facts(self._layers)
-        if len(now) != len(self._before):
-            return False
-        for place, kind in self._replaced.items():
-            if getattr(now[place], "type", None) == kind:
-                now[place] = self._before[place]
-        return all(map(operator.is_, now, self._before))
+        now = self._facts()
+        return len(now) == len(self._before) and all(map(operator.is_, now, self._before))
 
-    def assignments(self) -> list[tuple[Slot, Any]]:
-        """After the trace, the traced tensors that each call must leave in buffers.
+    @contextlib.contextmanager
+    def holding(self, passed: Mapping[Slot, Any]) -> Iterator[None]:
+        """Put stand-ins in buffers for a trace, and afterwards undo and note all assignments."""
+        plain = {id(layer): dict(vars(layer)) for layer in self._layers}
+        for slot, content in passed.items():
+            if isinstance(content, Handle) and slot in self._contents:
+                slot.set(content)
+        given = self._buffers()
+        try:
+            yield
+        finally:
+            self.assignments = _changes(given, self._buffers())
+            for slot, content in _changes(self._buffers(), self._contents).items():
+                slot.set(content)
+                if content is _Absent.ABSENT and slot.name in plain[id(slot.layer)]:
+                    vars(slot.layer)[slot.name] = plain[id(slot.layer)][slot.name]
 
-        A buffer that the graph reads is written instead, as the graph holds on to that tensor.
-        """
-        found = []
-        inputs = {id(entry.captured) for entry in state.trace.inputs}
-        for layer, buffers in zip(self._layers, self._buffers, strict=True):
-            for name, new in list(layer._buffers.items()):
-                old = buffers.get(name)
-                if new is None or new is old or type(new._impl.value) is not Value:
-                    continue
-                layer._buffers[name] = old
-                if old is not None and id(old._impl) in inputs and old._impl.type == new._impl.type:
-                    write(old._impl, new._impl, invalidates=False)
-                    continue
-                found.append(((layer, name), new))
-                if old is not None and id(old._impl) not in inputs:
-                    places = (n for n, fact in enumerate(self._before) if fact is old._impl)
-                    self._replaced |= dict.fromkeys(places, old._impl.type)
-        return found
+    def changing(self, earlier: ReachedLayers | None) -> tuple[Slot, ...]:
+        """After the trace, the buffers to pass from now on. `earlier` is of the trace before."""
+        found = [*self._slots, *self.assignments]
+        if earlier is not None:
+            changed = _changes(earlier._contents, self._contents)
+            found += [
+                slot for slot in changed if slot in earlier._contents and slot in self._contents
+            ]
+        # Python cannot read an argument's elements.
+        read = state.trace.read_from_outside
+        kept = [x for x, item in self._contents.items() if getattr(item, "_impl", None) in read]
+        return tuple(slot for slot in dict.fromkeys(found) if slot not in kept)
 
 
-def _facts(layers: list[Layer]) -> list[Any]:
-    facts: list[Any] = []
-    for layer in layers:
-        facts += layer.training, *layer._sub_layers.values()
-        facts += *layer._forward_pre_hooks.values(), *layer._forward_post_hooks.values()
-        for tensor in (*layer._parameters.values(), *layer._buffers.values()):
-            facts.append(None if tensor is None else tensor._impl)
-    return facts
+def _changes(old: Mapping[Slot, Any], new: Mapping[Slot, Any]) -> dict[Slot, Any]:
+    contents = {slot: new.get(slot, _Absent.ABSENT) for slot in (*old, *new)}
+    return {slot: x for slot, x in contents.items() if x is not old.get(slot, _Absent.ABSENT)}

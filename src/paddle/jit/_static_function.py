@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from oarlock.base.dims import Symbolic
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, current
 from oarlock.execute.segments import Segments
-from oarlock.execute.whole_graph import WholeGraph
-from oarlock.ir.graph import key_of
+from oarlock.execute.whole_graph import MAX_VERSIONS, WholeGraph
+from oarlock.ir.graph import Value, key_of
 from oarlock.trace import aliases
 from paddle._core import trees
 from paddle._core.flags import compile_options
@@ -22,9 +22,17 @@ from paddle._core.handle import Handle, wrap
 from paddle._ops.creation import from_data
 from paddle._ops.table import modes
 from paddle._tracing.input_spec import InputSpec
+from paddle.jit._layers import ReachedLayers, Slot
 from paddle.jit._rewriting import functions
 from paddle.jit._rewriting.effects import METHOD_PREFIX
 from paddle.jit._rewriting.runtime import present_call
+
+
+class _Trace(NamedTuple):
+    """What the last trace for a kind of call has found: layers, and their buffers that change."""
+
+    layers: ReachedLayers
+    changing: tuple[Slot, ...]
 
 
 class StaticFunction:
@@ -50,6 +58,8 @@ class StaticFunction:
         name = getattr(function, "__name__", type(function).__name__)
         self._graphs = (WholeGraph if full_graph else Segments)(name)
         self._history = self._graphs.history
+        self._traces: dict[Hashable, _Trace] = {}
+        self._passes_buffers = False
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         """As a method, each instance has its own graphs, which hold that instance's tensors."""
@@ -79,29 +89,53 @@ class StaticFunction:
             return self._graphs.call(lambda: function(*args, **kwargs), options)
 
         leaves, structure = trees.flatten((args, kwargs), _is_argument)
+        kind = _key(structure), modes()
+        key: Hashable = kind
+        slots: tuple[Slot, ...] = ()
+        if self._passes_buffers and (last := self._traces.get(kind)) and (slots := last.changing):
+            contents, held = trees.flatten([slot.get() for slot in slots], _is_argument)
+            leaves += contents
+            key = kind, (slots, held)
 
         def on_engine_tensors(values: list[Any]) -> tuple[list[Any], Any]:
-            given_args, given_kwargs = trees.unflatten(structure, _wrapped(values, {}))
-            returned, assignments = _run(function, given_args, given_kwargs)
+            given = _wrapped(values, {})
+            given_args, given_kwargs = trees.unflatten(structure, given)
+            if state.trace is None:
+                # A call that cannot be compiled runs eagerly, and needs no rewriting.
+                returned, assignments = function(*given_args, **given_kwargs), {}
+            else:
+                stand_ins = trees.unflatten(held, given) if slots else ()
+                buffers = dict(zip(slots, stand_ins, strict=True))
+                returned, layers = functions.trace(function, given_args, given_kwargs, buffers)
+                assignments = layers.assignments
+                self._remember(kind, layers)
             results, shape = trees.flatten(returned, _is_result)
-            results += [tensor for _, tensor in assignments]
-            outputs = [x._impl if isinstance(x, Handle) else x for x in results]
+            assigned, form = trees.flatten(list(assignments.values()), _is_traced)
+            outputs = [x._impl if isinstance(x, Handle) else x for x in results + assigned]
             if state.trace is not None:
                 aliases.check(state.trace, [current(x) for x in outputs if type(x) is Tensor])
-            return outputs, (shape, [slot for slot, _ in assignments])
+            return outputs, (shape, list(assignments), form)
 
         arguments = [_to_engine(leaf) for leaf in leaves]
         places = [(n, axis) for n, leaf in enumerate(leaves) for axis in unknown.get(id(leaf), ())]
-        key = _key(structure), modes()
-        results, (shape, slots) = self._graphs.call(
+        results, (shape, assigned, form) = self._graphs.call(
             on_engine_tensors, arguments, key, places, options
         )
         handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
         wrapped = _wrapped(results, handles)
         returned = trees.unflatten(shape, wrapped)
-        for layer, name in slots:
-            layer._buffers[name] = next(wrapped)
+        if assigned:
+            for slot, content in zip(assigned, trees.unflatten(form, wrapped), strict=True):
+                slot.set(content)
         return returned
+
+    def _remember(self, kind: Hashable, layers: ReachedLayers) -> None:
+        last = self._traces.pop(kind, None)
+        changing = layers.changing(last.layers if last else None)
+        self._traces[kind] = _Trace(layers, changing)
+        self._passes_buffers |= bool(changing)
+        if len(self._traces) > MAX_VERSIONS:
+            del self._traces[next(iter(self._traces))]
 
     def rollback(self) -> Any:
         """The function as it was written, which a Layer that was compiled goes back to."""
@@ -129,13 +163,6 @@ class StaticFunction:
         return unknown
 
 
-def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
-    """A call that cannot be compiled runs eagerly, and needs no rewriting."""
-    if state.trace is None:
-        return function(*args, **kwargs), []
-    return functions.trace(function, args, kwargs)
-
-
 def _require_match(spec: InputSpec, value: Any) -> None:
     """Only the rank must match. As in Paddle, other sizes or dtypes are compiled as they come."""
     if not isinstance(value, Handle | np.ndarray):
@@ -154,6 +181,10 @@ def _is_argument(item: Any) -> bool:
 
 def _is_result(item: Any) -> bool:
     return isinstance(item, Handle | Symbolic | float)
+
+
+def _is_traced(item: Any) -> bool:
+    return isinstance(item, Handle) and type(item._impl.value) is Value
 
 
 def _to_engine(leaf: Any) -> Any:

@@ -5,7 +5,7 @@ import copy
 import functools
 import linecache
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -34,15 +34,18 @@ _CONVERSIONS = {
 }
 
 
-def trace(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
-    """The result of the rewritten `function` in a whole graph, and what it gave to buffers."""
+def trace(
+    function: Callable[..., Any], args: Any, kwargs: Any, buffers: Mapping[_layers.Slot, Any]
+) -> tuple[Any, _layers.ReachedLayers]:
+    """The result of the rewritten `function` in a whole graph, with stand-ins in some `buffers`."""
     reached = Snapshot([function, args, kwargs])
-    layers = _layers.ReachedLayers(reached.objects())
+    layers = _layers.ReachedLayers(reached.objects(), buffers)
     state.trace.conditions.append(layers.are_unchanged)
     call = runtime.Call(reached.names)
     token = runtime.present_call.set(call)
     try:
-        result = rewritten(function)(*args, **kwargs)
+        with layers.holding(buffers):
+            result = rewritten(function)(*args, **kwargs)
         if call.failure is not None:
             raise call.failure
     except TraceError as error:
@@ -50,7 +53,7 @@ def trace(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, li
         raise
     finally:
         runtime.present_call.reset(token)
-    return result, layers.assignments()
+    return result, layers
 
 
 def _explain(error: TraceError) -> None:
