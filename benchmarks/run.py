@@ -14,6 +14,7 @@ from pathlib import Path
 import contenders as who
 import numpy as np
 from contenders import Contender, Process
+from fma_peak import fma_peak
 from workloads import WORKLOADS
 
 ROUNDS, ROUND_SECONDS = 5, 0.12
@@ -34,22 +35,24 @@ def memory_bandwidth() -> float:
         return max(max(rate(np.copyto, targets, sources), rate(np.max, sources)) for _ in range(5))
 
 
-def check_results(ours: Path, theirs: Path) -> None:
+def check_results(ours: Path, theirs: Path, tolerance: float) -> None:
     with np.load(ours) as found, np.load(theirs) as expected:
         assert found.files == expected.files
         for key in found.files:
             a, b = found[key], expected[key]
-            assert a.shape == b.shape and np.abs(a - b).max() <= 1e-4 * np.abs(b).max(), key
+            assert a.shape == b.shape, f"{key} of {ours.stem} is {a.shape}, not {b.shape}."
+            error = np.abs(a - b).max() / np.abs(b).max()
+            assert error <= tolerance, f"{key} of {ours.stem} is off by {error:.1e}."
 
 
 def race(processes: Sequence[Process], name: str, odd: bool) -> dict[Contender, float]:
     """Each contender's time for one call, once all have given the last one's results."""
     with tempfile.TemporaryDirectory() as directory:
-        paths = [Path(directory, f"{number}.npz") for number in range(len(processes))]
+        paths = [Path(directory, f"{process.contender.name}.npz") for process in processes]
         for process, path in zip(processes, paths, strict=True):
             process.ask("load", name, odd, str(path))
         for path in paths[:-1]:
-            check_results(path, paths[-1])
+            check_results(path, paths[-1], WORKLOADS[name].tolerance)
     rounds = [[p.ask("measure", ROUND_SECONDS) for p in processes] for _ in range(ROUNDS)]
     medians = map(statistics.median, zip(*rounds, strict=True))
     return dict(zip((process.contender for process in processes), medians, strict=True))
@@ -65,13 +68,14 @@ def compare(
     names = [name for name in options.workloads if WORKLOADS[name].group == group]
     if not names:
         return
-    bandwidth = memory_bandwidth()
+    computes = group == "dense"
+    limit, unit = (fma_peak(), "GFLOP/s") if computes else (memory_bandwidth(), "GB/s")
     with ExitStack() as stack:
         processes = [stack.enter_context(Process(c, options.peers)) for c in ours + peers]
         for odd in (False, True):
             print()
             title = f"{group}, {'odd' if odd else 'given'} sizes"
-            row(title, *(c.name for c in ours + peers), f"of {bandwidth / 1e9:.0f} GB/s")
+            row(title, *(c.name for c in ours + peers), f"of {limit / 1e9:.0f} {unit}")
             ratios: dict[Contender, list[float]] = {contender: [] for contender in ours}
             for name in names:
                 shares = name == "swish_grads" and who.OARLOCK in ours
@@ -89,7 +93,9 @@ def compare(
                     c: f"{t * 1e3:.3f} ms" + f" {best / t:5.2f}x" * (c not in peers)
                     for c, t in times.items()
                 }
-                share = WORKLOADS[name].bytes_moved(odd) / times[ours[0]] / bandwidth
+                workload = WORKLOADS[name]
+                amount = workload.work(odd).flops if computes else workload.bytes_moved(odd)
+                share = amount / times[ours[0]] / limit
                 row(name, *(cells[c] for c in ours + peers), f"{share:.0%}" if share else "")
                 if shares:
                     row("  outputs not shared", cells[who.OARLOCK_UNSHARED])
@@ -105,6 +111,11 @@ def compiled(options: argparse.Namespace) -> None:
 def eager(options: argparse.Namespace) -> None:
     compare("fusion", [who.OARLOCK_EAGER], [who.TORCH_EAGER], options)
     compare("tiny", [who.OARLOCK_EAGER], [who.PADDLE_EAGER], options)
+
+
+def dense(options: argparse.Namespace) -> None:
+    compare("dense", [who.OARLOCK, who.OARLOCK_SEGMENTS], [who.TORCH, who.JAX], options)
+    compare("dense", [who.OARLOCK_EAGER], [who.TORCH_EAGER], options)
 
 
 def start(options: argparse.Namespace) -> None:
@@ -133,7 +144,7 @@ def start(options: argparse.Namespace) -> None:
     print(f"\nimport paddle: {ours * 1e3:.0f} ms, {ours / theirs:.2f} of PaddlePaddle's time")
 
 
-PARTS = {"compiled": compiled, "eager": eager, "start": start}
+PARTS = {"compiled": compiled, "eager": eager, "dense": dense, "start": start}
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,10 @@ class Worker:
         """Make the first call, and save its results. Gives the seconds that it took."""
         workload = workloads.WORKLOADS[name]
         function = self._framework.FUNCTIONS.get(name) or getattr(workloads, name)
-        self._call = self._framework.prepare(
-            function, workload.inputs(odd), workload.differentiated, self._mode
-        )
+        work = workload.work(odd)
+        if work.keywords:
+            function = partial(function, **work.keywords)
+        self._call = self._framework.prepare(function, work, workload.differentiated, self._mode)
         start = time.perf_counter()
         results = self._call()
         seconds = time.perf_counter() - start

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,22 +11,69 @@ Shapes = Sequence[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
+class Work:
+    """A workload at one set of sizes."""
+
+    shapes: Shapes
+    #: The shape and the bound of each parameter. They follow the other inputs.
+    weights: Sequence[tuple[tuple[int, ...], float]] = ()
+    keywords: dict[str, int] = field(default_factory=dict)
+    #: The operations of its matrix products and convolutions, by the direct algorithms.
+    flops: int = 0
+
+    def arrays(self) -> list[np.ndarray]:
+        random = np.random.default_rng(0)
+        bounded = [*((shape, 1) for shape in self.shapes), *self.weights]
+        return [random.uniform(-b, b, shape).astype(np.float32) for shape, b in bounded]
+
+
+@dataclass(frozen=True)
 class Workload:
     group: str
-    shapes: Shapes
-    odd_shapes: Shapes
+    given: Work | Shapes
+    odd: Work | Shapes
     #: The fewest passes over memory of the first input's size that can do the work.
     passes: int = 0
     #: The inputs whose gradients are taken of the function's result.
     differentiated: tuple[int, ...] = ()
+    #: How far a result may be from a peer's, as a share of the largest element.
+    tolerance: float = 1e-4
 
-    def inputs(self, odd: bool) -> list[np.ndarray]:
-        random = np.random.default_rng(0)
-        shapes = self.odd_shapes if odd else self.shapes
-        return [random.uniform(-1, 1, shape).astype(np.float32) for shape in shapes]
+    def work(self, odd: bool) -> Work:
+        work = self.odd if odd else self.given
+        return work if isinstance(work, Work) else Work(work)
 
     def bytes_moved(self, odd: bool) -> int:
-        return self.passes * 4 * math.prod((self.odd_shapes if odd else self.shapes)[0])
+        return self.passes * 4 * math.prod(self.work(odd).shapes[0])
+
+
+def matmul_work(rows: int, inner: int, columns: int) -> Work:
+    return Work([(rows, inner), (inner, columns)], flops=2 * rows * inner * columns)
+
+
+def transformer_work(batch: int, length: int, width: int, heads: int, grads: bool) -> Work:
+    def linear(inputs: int, outputs: int) -> list[tuple[tuple[int, ...], float]]:
+        return [((inputs, outputs), math.sqrt(3 / inputs)), ((outputs,), 0.1)]
+
+    norm = [((width,), math.sqrt(3)), ((width,), 0.1)]
+    attention = norm + linear(width, 3 * width) + linear(width, width)
+    mlp = norm + linear(width, 4 * width) + linear(4 * width, width)
+    flops = 2 * batch * length * width * (12 * width + 2 * length)
+    return Work(
+        [(batch, length, width)], attention + mlp, {"heads": heads}, flops * (1 + 2 * grads)
+    )
+
+
+def convnet_work(batch: int, narrow: int, wide: int, height: int, width: int, grads: bool) -> Work:
+    full, halved = height * width, math.ceil(height / 2) * math.ceil(width / 2)
+    layers = [(narrow, narrow, full)] * 2 + [(narrow, wide, halved), (wide, wide, halved)]
+    weights, flops = [], []
+    for inputs, outputs, pixels in layers:
+        weights += [((outputs, inputs, 3, 3), math.sqrt(6 / (9 * inputs))), ((outputs,), 0.1)]
+        flops.append(2 * batch * pixels * outputs * inputs * 9)
+    # The first convolution's input needs no gradient.
+    total = 3 * sum(flops) - flops[0] if grads else sum(flops)
+    return Work([(batch, narrow, height, width)], weights, flops=total)
 
 
 WORKLOADS = {
@@ -52,6 +99,28 @@ WORKLOADS = {
         "fusion", [(2048, 2048)] * 2 + [(2048,)], [(2053, 2039)] * 2 + [(2039,)], passes=4
     ),
     "column_stats": Workload("fusion", [(8192, 1024)], [(8191, 1031)], passes=1),
+    "matmul": Workload("dense", matmul_work(1024, 1024, 1024), matmul_work(1021, 1031, 1019)),
+    "transformer_infer": Workload(
+        "dense", transformer_work(8, 128, 384, 6, False), transformer_work(7, 131, 385, 7, False)
+    ),
+    "transformer_grads": Workload(
+        "dense",
+        transformer_work(8, 128, 384, 6, True),
+        transformer_work(7, 131, 385, 7, True),
+        differentiated=tuple(range(1, 13)),
+    ),
+    "convnet_infer": Workload(
+        "dense", convnet_work(8, 64, 128, 56, 56, False), convnet_work(7, 67, 131, 57, 55, False)
+    ),
+    # Rounding puts a few inputs of relu on the other side of zero, and each of those adds or
+    # removes one term of a gradient. A kernel that drops one pixel an image is further off.
+    "convnet_grads": Workload(
+        "dense",
+        convnet_work(8, 64, 128, 56, 56, True),
+        convnet_work(7, 67, 131, 57, 55, True),
+        differentiated=tuple(range(1, 9)),
+        tolerance=1e-3,
+    ),
     "small_mlp_grads": Workload(
         "tiny",
         [(32, 16), (16, 32), (32, 32), (32, 1)],
@@ -86,6 +155,22 @@ def broadcast_add(x: Any, y: Any) -> Any:
 def column_stats(x: Any) -> Any:
     m = x.mean(0)
     return m, ((x - m) * (x - m)).mean(0)
+
+
+def matmul(x: Any, y: Any) -> Any:
+    return x @ y
+
+
+def convnet(conv: Callable[..., Any], relu: Callable[[Any], Any], x: Any, *weights: Any) -> Any:
+    h = relu(conv(x, *weights[0:2], stride=1))
+    h = relu(conv(h, *weights[2:4], stride=1) + x)
+    h = relu(conv(h, *weights[4:6], stride=2))
+    return relu(conv(h, *weights[6:8], stride=1))
+
+
+def mean_square(network: Callable[..., Any], *inputs: Any, **keywords: int) -> Any:
+    out = network(*inputs, **keywords)
+    return (out * out).mean()
 
 
 def small_mlp_grads(tanh: Callable[[Any], Any], x: Any, first: Any, second: Any, last: Any) -> Any:
