@@ -1,6 +1,7 @@
 """The tensor functions, with Paddle's signatures and under its module paths."""
 
 from paddle._core.module_paths import also_under as _also_under
+from paddle.tensor.array import *
 from paddle.tensor.attribute import *
 from paddle.tensor.complex_numbers import *
 from paddle.tensor.creation import *
