@@ -302,11 +302,17 @@ update_p: Primitive = Primitive(
 )
 
 
+class MixedDTypesError(ArgumentError, TypeError):
+    """The parts differ in dtype. In static mode Paddle raises the last base class."""
+
+
 def _concat_type(*parts: TensorType, axis: int) -> TensorType:
     first = parts[0]
     for part in parts[1:]:
         if part.dtype != first.dtype:
-            raise ArgumentError(f"the dtypes must match, but got {first.dtype} and {part.dtype}.")
+            raise MixedDTypesError(
+                f"the dtypes must match, but got {first.dtype} and {part.dtype}."
+            )
         other_sizes = replaced(part.shape, axis, 0)
         if len(part.shape) != len(first.shape) or other_sizes != replaced(first.shape, axis, 0):
             raise ArgumentError(

@@ -38,6 +38,9 @@ class DataType(enum.Enum):
     def __str__(self) -> str:
         return f"paddle.{self.name.lower()}"
 
+    def __int__(self) -> int:
+        return self.value
+
 
 class VarType(enum.IntEnum):
     """The older codes for dtypes and kinds of variable, which the attributes of ops hold."""

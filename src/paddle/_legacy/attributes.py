@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import ArgumentError
 from paddle import tensor as T
-from paddle._core.dtype import DataType, VarType, to_engine
+from paddle._core.dtype import VAR_TYPES, DataType, VarType, to_engine
 from paddle._core.handle import Handle
 from paddle._legacy.table import lookup
 from paddle._ops.arguments import to_dims, to_number
@@ -21,7 +21,7 @@ INT64, FP32 = VarType.INT64, VarType.FP32
 
 def is_unset(code: Any) -> bool:
     """Whether an attribute that holds a dtype leaves it to the op."""
-    return code is DataType.UNDEFINED or (type(code) is int and code == -1)
+    return code is DataType.UNDEFINED or (isinstance(code, int) and code in (-1, VarType.RAW))
 
 
 def dtype_in(name: str, code: Any, otherwise: Tensor | None = None) -> DType:
@@ -29,7 +29,10 @@ def dtype_in(name: str, code: Any, otherwise: Tensor | None = None) -> DType:
     if otherwise is not None and is_unset(code):
         return otherwise._impl.dtype
     try:
-        return to_engine(VarType(int(code)) if isinstance(code, int | np.integer) else code)
+        if isinstance(code, int | np.integer) and not isinstance(code, VarType):
+            # The two numberings overlap. Where both name a dtype, the older one holds.
+            return to_engine((VarType if code in VAR_TYPES.values() else DataType)(int(code)))
+        return to_engine(code)
     except (TypeError, ValueError):
         raise ArgumentError(f"the attribute {name} must be a dtype, but is {code!r}.") from None
 

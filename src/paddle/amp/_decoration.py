@@ -18,7 +18,9 @@ from paddle.nn.layer.norm import BatchNorm, LayerNorm, _BatchNormBase, _Instance
 from paddle.optimizer.optimizer import Optimizer
 from paddle.tensor.tensor import Tensor
 
-_NORMS = BatchNorm, _BatchNormBase, _InstanceNormBase, LayerNorm
+_NORMS = BatchNorm, _BatchNormBase, _InstanceNormBase
+#: Whether layer norms stay in float32, as the other norms do.
+keeps_layer_norm = True
 
 
 def decorate(
@@ -76,8 +78,9 @@ def _convert_model(model: Layer, dtype: DType, excluded: list[Any]) -> None:
     roots = [item for item in excluded if isinstance(item, Layer)]
     roots += [layer for layer in layers if issubclass(type(layer), kinds)]
     kept = {id(layer) for root in roots for layer in root.sublayers(include_self=True)}
+    norms = (*_NORMS, LayerNorm) if keeps_layer_norm else _NORMS
     for layer in layers:
-        if id(layer) in kept or isinstance(layer, _NORMS):
+        if id(layer) in kept or isinstance(layer, norms):
             continue
         layer._dtype = str(dtype)
         for tensor in (*layer._parameters.values(), *layer._buffers.values()):

@@ -18,6 +18,7 @@ from paddle.base.core import (
 )
 from paddle.base.data_feeder import DataFeeder as DataFeeder
 from paddle.base.framework import *
+from paddle.base.lod_tensor import create_lod_tensor as create_lod_tensor
 from paddle.device import *
 from paddle.framework import param_attr
 from paddle.framework.param_attr import ParamAttr as ParamAttr

@@ -6,3 +6,4 @@ from paddle.base import *
 
 _MODULES = "backward compiler core data_feeder dygraph executor framework layer_helper param_attr"
 _alias_modules(__name__, **{x: getattr(_base, x) for x in [*_MODULES.split(), "unique_name"]})
+_alias_modules(f"{__name__}.dygraph", base=_base.dygraph)

@@ -124,6 +124,10 @@ class Memory(Conversions):
         """The tensor itself if it is contiguous, and otherwise a copy."""
         return self if self.is_contiguous() else self.clone()
 
+    def _use_gpudnn(self: Any, use_gpudnn: bool) -> Tensor:
+        """In Paddle this chooses between cuDNN's kernels and its own. Here there is one kind."""
+        return self
+
     def value(self: Any) -> Tensor:
         return self
 

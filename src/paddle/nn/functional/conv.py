@@ -67,6 +67,33 @@ def conv3d(
     return convolution.conv3d(x, weight, bias, data_format, (stride, padding, dilation, groups))
 
 
+def _conv_nd(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: ShapeLike = 1,
+    padding: PaddingLike = 0,
+    padding_algorithm: str | None = None,
+    dilation: ShapeLike = 1,
+    groups: int = 1,
+    data_format: str = "NCHW",
+    channel_dim: int = 1,
+    op_type: str = "conv2d",
+    use_cudnn: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """The convolution that `op_type` names. Code that was dumped from a model calls this."""
+    functions = {"conv2d": conv2d, "depthwise_conv2d": conv2d, "conv3d": conv3d}
+    if op_type not in functions:
+        raise ValueError(f"_conv_nd: op_type must be one of {list(functions)}, not {op_type!r}.")
+    channels = (-1, x.ndim - 1) if data_format.endswith("C") else (1, 1 - x.ndim)
+    if bias is not None and channel_dim not in channels:
+        raise ValueError(f"_conv_nd: the channels of {data_format} are not axis {channel_dim}.")
+    if padding_algorithm is not None and padding_algorithm != "EXPLICIT":
+        padding = padding_algorithm
+    return functions[op_type](x, weight, bias, stride, padding, dilation, groups, data_format)
+
+
 def conv1d_transpose(
     x: Tensor,
     weight: Tensor,

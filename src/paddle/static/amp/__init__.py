@@ -1,0 +1,3 @@
+"""Mixed precision for programs is `paddle.amp.auto_cast`. This has the switch that tests set."""
+
+from paddle.static.amp import fp16_utils as fp16_utils
