@@ -64,9 +64,9 @@ def require_shape(subject: str, found: Array, wanted: Array) -> None:
 
 
 def require_close(
-    subject: str, found: Array, wanted: Array, rtol: float, atol: float, equal_nan: bool = True
+    subject: str, found: Array, wanted: Array, rtol: float, atol: Any, equal_nan: bool = True
 ) -> None:
-    """Integers and bools must be equal."""
+    """Integers and bools must be equal. `atol` is one number, or one for each element."""
     require_shape(subject, found, wanted)
     if {found.dtype, wanted.dtype}.isdisjoint(dtypes.INEXACT):
         return require(subject, found, wanted, found == wanted)

@@ -13,7 +13,7 @@ import numpy as np
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from paddle import static
-from paddle._core.dtype import from_engine
+from paddle._core.dtype import VarType, from_engine
 from paddle._core.place import PlaceLike
 from paddle._legacy.attributes import dtype_in, is_unset
 from paddle._legacy.table import REQUIRED, LegacyOp, Slots, lookup
@@ -21,7 +21,7 @@ from paddle.autograd.backward_mode import grad
 from paddle.static._builder import in_mode
 from paddle.static._operations import as_list
 from paddle.tensor.creation import to_tensor
-from paddle.testing._arrays import as_values
+from paddle.testing._arrays import as_values, widened
 
 #: Each slot's tensors, by name.
 Named: TypeAlias = dict[str, dict[str, Array]]
@@ -74,6 +74,14 @@ class OpCall:
             slot: {n: function(x) for n, x in held.items()} for slot, held in self.inputs.items()
         }
         return dataclasses.replace(self, inputs=inputs)
+
+    def in_double(self) -> OpCall:
+        """The call with every float in double precision, be it an input or a result."""
+        attributes = {name: x for name, x in self.attributes.items() if name != "force_fp32_output"}
+        for name in attributes.keys() & {"dtype", "out_dtype"}:
+            if not is_unset(attributes[name]) and dtype_in(name, attributes[name]) in dtypes.FLOATS:
+                attributes[name] = VarType.FP64
+        return dataclasses.replace(self.converted(widened), attributes=attributes)
 
     def _slots(self, tensors: Mapping[str, Any]) -> Slots:
         return {slot: [tensors[name] for name in held] for slot, held in self.inputs.items()}

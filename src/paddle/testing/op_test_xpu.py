@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from paddle._core.place import Place, XPUPlace
-from paddle.testing._op_call import is_half
+from paddle.testing._arrays import magnitude
+from paddle.testing._op_call import is_half, named
 from paddle.testing.op_test import OpTest
 
 _HALF_TOLERANCE = 0.1
@@ -36,7 +37,12 @@ class XPUOpTest(OpTest):
         check_dygraph: bool = False,
         **switches: Any,
     ) -> None:
-        atol = _HALF_TOLERANCE if self._is_half() else atol
+        if self._is_half():
+            checked = [
+                x for slot, x in named(self.outputs).items() if slot not in (no_check_set or ())
+            ]
+            largest = max((magnitude(x) for held in checked for x in held.values()), default=0.0)
+            atol = _HALF_TOLERANCE * min(1.0, largest)
         options = no_check_set, equal_nan, check_dygraph
         super().check_output_with_place(place, atol, rtol, *options, **switches)
 
