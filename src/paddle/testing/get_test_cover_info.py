@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import unittest
+import warnings
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from paddle._core.dtype import VAR_TYPES, to_engine
-from paddle._legacy.table import lookup
+from paddle._legacy.table import op_types
 from paddle.base import core
 
+_BIG_SHAPES = "FLAGS_xpu_big_shape_test"
 _NAMES = "bool int8 uint8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
 
 type_dict_str_to_numpy: dict[str, Any] = {
@@ -36,9 +39,17 @@ class XPUOpTestWrapper:
 
 
 def get_xpu_op_support_types(op_name: str, dev_id: int = 0) -> list[str]:
-    """The dtypes to test an op in. There are none without an XPU."""
-    lookup(op_name)
+    """The dtypes to test an op in. There are none without an XPU, or if there is no such op."""
+    if op_name not in op_types():
+        warnings.warn(f"There is no op type {op_name!r}, so it gets no tests.", stacklevel=2)
+        return []
     return ["float32", "float16", "bfloat16"] if core.is_compiled_with_xpu() else []
+
+
+def check_run_big_shape_test() -> Any:
+    """A decorator that skips a test unless the environment's `FLAGS_xpu_big_shape_test` is on."""
+    is_on = os.environ.get(_BIG_SHAPES, "").lower() in ("1", "true")
+    return unittest.skipUnless(is_on, f"Set {_BIG_SHAPES}=true to test big shapes.")
 
 
 def is_empty_grad_op_type(op_type: str) -> bool:

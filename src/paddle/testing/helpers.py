@@ -49,6 +49,14 @@ def compare_legacy_with_pt(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+to_pir_pt_test = compare_legacy_with_pt
+
+
+def pir_executor_guard() -> contextlib.AbstractContextManager[None]:
+    """Set the flag for Paddle's newer executor, inside a `with` block."""
+    return flags_guard(FLAGS_enable_pir_in_executor=True)
+
+
 def unittest_use_cinn() -> bool:
     """Whether the environment's `FLAGS_pd_unittest_use_cinn` is on."""
     return os.environ.get("FLAGS_pd_unittest_use_cinn", "").lower() in ("1", "true")  # noqa: SIM112

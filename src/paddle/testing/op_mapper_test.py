@@ -83,7 +83,9 @@ class OpMapperTest(unittest.TestCase):
 
     @staticmethod
     def nptype2paddledtype(dtype: DTypeLike) -> VarType:
-        return VAR_TYPES[to_engine(dtype)]
+        """The code of a dtype. "unk" leaves the choice to the op."""
+        is_unknown = isinstance(dtype, str) and dtype == "unk"
+        return VarType.RAW if is_unknown else VAR_TYPES[to_engine(dtype)]
 
     paddleddtype2nptype = staticmethod(convert_dtype)
 
@@ -102,11 +104,10 @@ class OpMapperTest(unittest.TestCase):
                 self._require_feed(variable)
             helper, overwritten = LayerHelper(op.type), self.set_inplace_outputs()
             outputs = {
-                slot: inputs[overwritten[slot]]
-                if slot in overwritten
-                else list(map(helper.create_variable_for_type_inference, kinds))
+                slot: list(map(helper.create_variable_for_type_inference, kinds))
                 for slot, kinds in self.set_op_outputs().items()
             }
+            outputs |= {slot: list(inputs[source]) for slot, source in overwritten.items()}
             # Hints that ask for kernels must not reach the side that stands for NumPy.
             attributes = {
                 name: value

@@ -23,9 +23,14 @@ from paddle.testing._arrays import (
 from paddle.testing._gradient_check import Differences, GradientCheck, seeds_for
 from paddle.testing._op_call import Form, OpCall, named
 from paddle.testing._output_check import OutputCheck
+from paddle.testing.helpers import pir_executor_guard as pir_executor_guard
 
 #: The switches that ask for `python_api` to be checked inside a program.
-_IN_A_PROGRAM = ("check_pir", "check_pir_onednn", "check_prim", "check_prim_pir", "check_cinn")
+_IN_A_PROGRAM = ("check_pir", "check_prim", "check_prim_pir", "check_cinn")
+#: A test's dtype is the first of these that an input has.
+_DTYPE_ORDER = (
+    "complex128 complex64 float64 float32 float16 int64 int32 uint16 int16 int8 uint8 bool"
+)
 
 
 class OpTest(unittest.TestCase):
@@ -53,6 +58,8 @@ class OpTest(unittest.TestCase):
     attrs: Mapping[str, Any] | None = None
     dtype: Any = None
     use_mkldnn = use_onednn = use_xpu = False
+    check_pir_onednn = check_prim = check_prim_pir = is_calc_ref = False
+    exist_check_grad: ClassVar[bool] = False
     _random_states: ClassVar[Any] = None
 
     @classmethod
@@ -78,6 +85,26 @@ class OpTest(unittest.TestCase):
 
     def is_bfloat16_op(self) -> bool:
         return self.dtype is not None and to_engine(self.dtype).name == "bfloat16"
+
+    def is_onednn_op(self) -> bool:
+        attrs = self.attrs or {}
+        return any(getattr(self, x) or attrs.get(x) for x in ("use_mkldnn", "use_onednn"))
+
+    is_mkldnn_op = is_onednn_op
+
+    def infer_dtype_from_inputs_outputs(
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any]
+    ) -> None:
+        """Set `dtype` and `output_dtype` to the foremost dtype of each, if it has any arrays."""
+        for attribute, slots in (("dtype", inputs), ("output_dtype", outputs)):
+            kinds = {as_numpy(x).dtype for held in named(slots).values() for x in held.values()}
+            if found := [kind for kind in map(np.dtype, _DTYPE_ORDER.split()) if kind in kinds]:
+                setattr(self, attribute, found[0])
+
+    def _check_grad_helper(self) -> None:
+        """Tests that check gradients in their own way call this to note that on their class."""
+        self.infer_dtype_from_inputs_outputs(self.inputs, self.outputs)
+        type(self).op_type, type(self).exist_check_grad = self.op_type, True
 
     def _get_places(self) -> list[Place]:
         return get_places()

@@ -59,3 +59,18 @@ def test_random_has_each_kind_of_dtype():
     draws = [Tanh.random([99], dtype, 2, 5) for dtype in ("bool", "int32", "bfloat16")]
     assert [set(draw.tolist()) for draw in draws[:2]] == [{False, True}, {2, 3, 4}]
     assert draws[2].dtype == np.uint16
+
+
+def test_an_output_that_is_only_listed_as_in_place_is_checked():
+    members = {"set_inplace_outputs": lambda self: {"Out": "X"}, "set_op_outputs": lambda self: {}}
+    with wrong_kernel(), pytest.raises(AssertionError, match="kernels of tanh differs"):
+        type("InPlace", (Tanh,), members)().check_outputs_and_grads()
+
+
+def test_an_unknown_dtype_is_left_to_the_op():
+    attrs = {"dim": [0], "out_dtype": Tanh.nptype2paddledtype("unk")}
+    members = {"set_op_type": lambda self: "reduce_sum", "set_op_attrs": lambda self: attrs}
+    test = type("Sum", (Tanh,), members)()
+    test.check_outputs_and_grads()
+    assert attrs["out_dtype"] == paddle.base.core.VarDesc.VarType.RAW
+    np.testing.assert_allclose(test.cinn_outputs[0], test.feed_data["x"].sum(0), atol=1e-6)

@@ -203,3 +203,40 @@ def test_a_wrapper_makes_a_class_for_each_dtype(monkeypatch):
     assert len(classes) == 6
     large = classes["TestLarge_bfloat16"]
     assert (large.size, large.in_type, large.in_type_str) == (9, np.uint16, "bfloat16")
+
+
+def test_an_unknown_op_gets_no_xpu_tests():
+    with pytest.warns(UserWarning, match="no op type 'tahn'"):
+        assert cover.get_xpu_op_support_types("tahn") == []
+
+
+@pytest.mark.parametrize(("setting", "is_skipped"), [("", True), ("True", False)])
+def test_big_shapes_are_tested_on_request(monkeypatch, setting, is_skipped):
+    monkeypatch.setenv("FLAGS_xpu_big_shape_test", setting)
+    test = cover.check_run_big_shape_test()(type("Big", (op_test.OpTest,), {}))
+    assert getattr(test, "__unittest_skip__", False) == is_skipped
+
+
+def test_what_a_test_can_ask_of_itself():
+    kind = type("Own", (op_test.OpTest,), {})
+    inputs = {"Index": np.ones(1, "int16"), "X": [("x", convert_float_to_uint16(X))]}
+    test = made("gather", inputs, {"Out": X}, {"use_mkldnn": True}, kind)
+    test._check_grad_helper()
+    assert (test.dtype, test.output_dtype, test.is_bfloat16_op()) == (np.uint16, np.float64, True)
+    assert (kind.op_type, kind.exist_check_grad) == ("gather", True)
+    assert (test.is_mkldnn_op(), tanh_test().is_onednn_op()) == (True, False)
+
+
+def test_check_pir_onednn_runs_the_op_and_not_python_api():
+    test = tanh_test(python_api=paddle.sin)
+    test.check_output(check_dygraph=False, check_pir_onednn=True, check_prim=test.check_prim)
+    with wrong_kernel(), pytest.raises(AssertionError, match="differs"):
+        test.check_output(check_dygraph=False, check_pir_onednn=True)
+
+
+def test_pir_executor_guard():
+    flag = "FLAGS_enable_pir_in_executor"
+    before = paddle.get_flags(flag)
+    with op_test.pir_executor_guard():
+        assert paddle.get_flags(flag) == {flag: True}
+    assert paddle.get_flags(flag) == before

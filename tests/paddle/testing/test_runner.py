@@ -39,6 +39,27 @@ if __name__ == "__main__":
     unittest.main()
 """
 
+BORROWER = """
+import unittest
+
+from cinn.common import *
+from cinn.frontend import *
+from mkldnn_op_test import format_reorder
+from onednn_op_test import check_if_onednn_primitives_exist_in_bwd
+from op import Operator
+from test_newer import TestMixin
+from test_older import test_class_maker
+from utils import pir_executor_guard, to_pir_pt_test
+
+
+class TestIt(TestMixin, unittest.TestCase):
+    has_cudnn = is_compiled_with_cudnn()
+
+
+if __name__ == "__main__":
+    unittest.main()
+"""
+
 
 def run(directory, *arguments):
     command = [sys.executable, "-m", "paddle.testing", *arguments]
@@ -52,6 +73,20 @@ def test_a_file_runs_as_it_does_in_paddles_clone(tmp_path):
     done = run(tmp_path, "test_it.py", "-q")
     assert (done.returncode, "1 failed, 2 passed" in done.stdout) == (1, True), done.stdout
     assert run(tmp_path, "test_it.py", "-k", "not wrong").returncode == 0
+
+
+def test_a_file_borrows_from_the_legacy_tests(tmp_path):
+    files = {
+        "onednn/test_it.py": BORROWER,
+        "onednn/test_plain.py": "def test_without_unittest(): assert 1 + 1 == 2",
+        "legacy_test/test_newer.py": "class TestMixin:\n def test(self): assert not self.has_cudnn",
+        "deprecated/legacy_test/test_older.py": "def test_class_maker(op_type): pass",
+    }
+    for name, text in files.items():
+        (tmp_path / "test" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "test" / name).write_text(text)
+    done = run(tmp_path, "test/onednn", "-q")
+    assert (done.returncode, "2 passed" in done.stdout) == (0, True), done.stdout
 
 
 def test_the_names_are_not_installed():
