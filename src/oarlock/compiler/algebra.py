@@ -262,6 +262,9 @@ def _reduce_one_or_none(emit: Emit, node: Node) -> Value | None:
     if 0 in x.shape:
         return filled(emit, node.result, identity(node.op.reducer, x.dtype))
     axes = tuple(axis for axis in node.params["axes"] if x.shape[axis] != 1)
+    if not axes and node.op.reducer == "add" and x.dtype in dtypes.INEXACT:
+        # A sum starts from 0.0, so it is never -0.0.
+        return emit(arithmetic.add, x, filled(emit, x, 0))
     if not axes:
         return x
     return emit(node.op, x, axes=axes) if axes != node.params["axes"] else None

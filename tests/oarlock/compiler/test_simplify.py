@@ -124,7 +124,7 @@ MOVEMENT = {
     "empty part": (lambda x: concat([narrow(x, 0, 0, 0), x], 0), ""),
     "empty sum": (lambda x: total(narrow(x, 0, 0, 0), [0]), ""),
     "empty product": (lambda x: product(narrow(x, 0, 0, 0), [0]), ""),
-    "sum of one": (lambda x: total(narrow(x, 0, 1, 1), [0]), "slice"),
+    "sum of one": (lambda x: total(narrow(x, 0, 1, 1), [0]), "slice add"),
     "work before broadcasting": (
         lambda x: broadcast(x, (5, 4, 6)) * 3,
         "reshape mul broadcast",
@@ -151,6 +151,14 @@ def test_constants_fold_in_their_own_dtype(dtype):
 
         assert all(constant_of(value) is not None for value in simplified(function).outputs)
         assert_same_results(function)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_sum_of_negative_zeros_is_positive(count):
+    def function(x):
+        return total(broadcast(x, (count, 2)), [0])
+
+    assert_same_results(function, np.array([-0.0, 1.0], np.float32))
 
 
 def test_an_error_in_constants_is_left_for_the_call():
