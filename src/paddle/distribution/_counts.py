@@ -208,8 +208,11 @@ class Categorical(Distribution):
         self.name = name or "Categorical"
         super().__init__(self.logits.shape[:-1])
 
+    def _like_a_draw(self) -> Tensor:
+        return self.logits
+
     def sample(self, shape: Sequence[int] = ()) -> Tensor:
-        rows = F.softmax(self.logits.detach()).reshape([-1, self.logits.shape[-1]])
+        rows = F.softmax(self.logits.detach()).unsqueeze(0).flatten(0, -2)
         count = math.prod(shape)
         return T.multinomial(rows, count or 1, True).T[:count].reshape(self._extend_shape(shape))
 
@@ -260,7 +263,7 @@ class Multinomial(Distribution):
         whole = self._extend_shape(shape)
         rows = self.probs.detach().expand(whole).reshape([-1, whole[-1]])
         drawn = T.multinomial(rows, self.total_count, True)
-        counts = T.scatter_add(T.zeros(rows.shape, "int64"), 1, drawn, T.ones_like(drawn))
+        counts = T.scatter_add(T.zeros_like(rows, "int64"), 1, drawn, T.ones_like(drawn))
         return counts.astype(rows.dtype).reshape(whole)
 
     def log_prob(self, value: Tensor) -> Tensor:

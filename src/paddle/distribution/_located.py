@@ -32,6 +32,9 @@ class _Located(Distribution):
         """The inverse of `cdf`."""
         raise self._lacks("icdf")
 
+    def _like_a_draw(self) -> Tensor:
+        return self.loc
+
     def rsample(self, shape: Sequence[int] = ()) -> Tensor:
         return self.icdf(fractions(self._extend_shape(shape), self.loc))
 

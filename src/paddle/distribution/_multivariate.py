@@ -39,9 +39,9 @@ class MultivariateNormal(Distribution):
         matrix = given[0].astype(loc.dtype)
         if scale_tril is None:
             matrix = linalg.cholesky(matrix if precision_matrix is None else linalg.inv(matrix))
-        batch = T.broadcast_shape(loc.shape[:-1], matrix.shape[:-2])
-        self.loc, self.scale_tril = loc.expand([*batch, size]), matrix.expand([*batch, size, size])
-        super().__init__(batch, [size])
+        columns, self.scale_tril = T.broadcast_tensors([loc.unsqueeze(-1), matrix])
+        self.loc = columns[..., 0]
+        super().__init__(self.loc.shape[:-1], [size])
 
     @property
     def covariance_matrix(self) -> Tensor:
@@ -104,6 +104,9 @@ class LKJCholesky(Distribution):
         )
         require(self, self.concentration > 0, "the concentration must be positive")
         super().__init__(self.concentration.shape, (dim, dim))
+
+    def _like_a_draw(self) -> Tensor:
+        return self.concentration
 
     def _row_shapes(self) -> tuple[Tensor, Tensor]:
         """For each row but the first, the Beta law of its squared length off the diagonal."""

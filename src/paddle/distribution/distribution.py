@@ -11,6 +11,7 @@ from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from paddle import tensor as T
+from paddle._core import static_mode
 from paddle._core.dtype import to_engine
 from paddle.autograd.backward_mode import grad
 from paddle.autograd.grad_mode import enable_grad, no_grad
@@ -30,6 +31,8 @@ def tensors(*given: Numbers) -> list[Tensor]:
         dtype = dtypes.complex64
     dtype = to_engine(dtype)
     made = [x.astype(dtype) if isinstance(x, Tensor) else T.to_tensor(x, dtype) for x in given]
+    if static_mode.builder() and any(-1 in x.shape for x in made):
+        return list(T.broadcast_tensors(made))
     shape = T.broadcast_shapes(*(x.shape for x in made))
     return [x if x.shape == shape else x.expand(shape) for x in made]
 
@@ -65,8 +68,17 @@ class Distribution:
     def event_shape(self) -> tuple[int, ...]:
         return self._event_shape
 
-    def _extend_shape(self, sample_shape: Sequence[int]) -> list[int]:
-        return [*sample_shape, *self._batch_shape, *self._event_shape]
+    def _extend_shape(self, sample_shape: Sequence[int]) -> list[Any]:
+        """In a program, a size that only a run knows is a variable."""
+        own: list[Any] = [*self._batch_shape, *self._event_shape]
+        if static_mode.builder() and -1 in own:
+            sizes = T.shape(self._like_a_draw())
+            own = [sizes[axis] if size == -1 else size for axis, size in enumerate(own)]
+        return [*sample_shape, *own]
+
+    def _like_a_draw(self) -> Tensor:
+        """A tensor whose first axes are the batch's, and then any of an event's that can vary."""
+        return self.mean
 
     def _lacks(self, what: str) -> Exception:
         return NotImplementedError(f"{type(self).__name__} has no {what}.")
