@@ -156,3 +156,17 @@ def test_static_pylayer(main):
     assert static.gradients(cut, x) == [None]
     assert run([y, *static.gradients(y * 2, x)], x=2.5, weight=7) == [2, 14]
     assert is_one_graph(main)
+
+
+def test_a_switch_with_many_branches():
+    index, x = scalar("index", "int32"), scalar("x")
+    y = switch_case(index, {2 * n: lambda n=n: x * n for n in range(100)}, lambda: -x)
+    fetches = [y, *static.gradients(y, x)]
+    for number, factor in [(0, 0), (14, 7), (98, 49), (100, 50), (198, 99), (15, -1), (200, -1)]:
+        assert run(fetches, index=number, x=2.0) == [2 * factor, factor]
+
+
+def test_the_first_of_many_cases_that_holds():
+    x = scalar("x")
+    y = case([(x < n, lambda n=n: n) for n in range(21)])
+    assert [run([y], x=n - 0.5)[0] for n in range(23)] == [*range(21), 20, 20]

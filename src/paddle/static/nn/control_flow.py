@@ -13,8 +13,11 @@ from paddle._tracing import flow
 from paddle.static import _blocks
 from paddle.static._builder import require_static
 from paddle.static._operations import as_list
+from paddle.tensor.manipulation import stack
 
 Branch = Callable[[], Any]
+
+_LONGEST_CHAIN = 4
 
 
 def _require_functions(name: str, *functions: Any) -> None:
@@ -86,9 +89,19 @@ def case(
     pairs = list(pred_fn_pairs)
     rest = pairs.pop()[1] if default is None else default
     _require_functions("case", rest)
-    for pred, function in reversed(pairs):
-        rest = functools.partial(cond, pred, function, rest)
-    return rest()
+    return _first_that_holds(pairs, rest)
+
+
+def _first_that_holds(pairs: list[tuple[Any, Branch]], rest: Branch) -> Any:
+    """A long list is halved, so the branches nest only as deep as the logarithm of its length."""
+    if not pairs:
+        return rest()
+    count = len(pairs) // 2 if len(pairs) > _LONGEST_CHAIN else 1
+    holds, last = pairs[count - 1]
+    if count > 1:
+        holds = stack([pred.astype("bool").reshape([]) for pred, _ in pairs[:count]]).any()
+    earlier = functools.partial(_first_that_holds, pairs[: count - 1], last)
+    return cond(holds, earlier, functools.partial(_first_that_holds, pairs[count:], rest))
 
 
 def switch_case(
