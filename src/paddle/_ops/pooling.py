@@ -69,6 +69,14 @@ def _tiling(x: Tensor, layout: Layout, counts: Shape) -> Slidings | None:
     return tuple(slidings)
 
 
+def _sized(pooled: Tensor, layout: Layout, counts: Shape) -> Tensor:
+    """`pooled`, with `counts` in its shape where the windows have left formulas equal to them."""
+    sizes = dict(zip(layout.axes, counts, strict=True))
+    if all(dims.same(pooled.shape[axis], count) for axis, count in sizes.items()):
+        return pooled
+    return reshape(pooled, tuple(sizes.get(axis, n) for axis, n in enumerate(pooled.shape)))
+
+
 def _counts(x: Tensor, layout: Layout, given: Any, least: int = 0) -> Shape:
     """`output_size`, in which None keeps the size of an axis."""
     if isinstance(given, list | tuple) and len(given) == layout.rank:
@@ -90,7 +98,7 @@ def adaptive_average(x: Tensor, layout: Layout, counts: Shape) -> Tensor:
     if any(count == 0 for count in counts):
         return _no_bins(x, layout, counts)
     if slidings := _tiling(x, layout, counts):
-        return pooling.avg_pool(x, slidings=slidings, divisor="padded")
+        return _sized(pooling.avg_pool(x, slidings=slidings, divisor="padded"), layout, counts)
     result = x
     for axis, count in zip(layout.axes, counts, strict=True):
         result = resampling.resized(result, axis, count, Filter("area"))
@@ -149,7 +157,7 @@ def _max_pool_with_index(rank: int) -> Op:
             empty = _no_bins(x, layout, counts)
             return [empty, full(empty.shape, 0, dtypes.int32)][: 1 + with_mask]
         if slidings := _tiling(x, layout, counts):
-            return _maxima(x, slidings, with_mask)
+            return [_sized(y, layout, counts) for y in _maxima(x, slidings, with_mask)]
         bins = [
             Bins(axis, taps(Filter("area"), x.shape[axis], count, dtypes.int64))
             for axis, count in zip(layout.axes, counts, strict=True)

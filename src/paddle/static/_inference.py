@@ -8,6 +8,7 @@ run traces the op afresh.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -81,10 +82,22 @@ def infer(
             found = signature
         elif list(map(len, found.shapes)) == list(map(len, signature.shapes)):
             found.shapes = list(map(common_shape, found.shapes, signature.shapes))
-            return found
+            return _allowing_for_empty(found, attempt)
     if found is None:
         raise errors[0]
     return _forgetting(found)
+
+
+def _allowing_for_empty(found: Signature, attempt: Callable[[_Guesses], Signature]) -> Signature:
+    """Guesses agree on a size of 1 that is only a bound, as in `x[:1]`, unless one of them is 0."""
+    if any(1 in shape for shape in found.shapes):
+        # An op that refuses empty tensors has no result for them to declare.
+        with contextlib.suppress(Exception):
+            found.shapes = [
+                tuple(-1 if m == 1 and n != 1 else m for m, n in zip(*both, strict=True))
+                for both in zip(found.shapes, attempt(_Guesses(0, None)).shapes, strict=True)
+            ]
+    return found
 
 
 def common_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:

@@ -36,6 +36,9 @@ def test_a_variable_has_a_type_and_a_name(main):
         (lambda x, n: x.reshape([-1, 11]), [-1, 11]),
         (lambda x, n: x.reshape([paddle.shape(x)[0], 6]), [-1, 6]),
         (lambda x, n: x[:3], [-1, 6]),
+        (lambda x, n: x[:1], [-1, 6]),
+        (lambda x, n: x[-1:, :1], [-1, 1]),
+        (lambda x, n: x[:1].sum(0, keepdim=True), [1, 6]),
         (lambda x, n: x[0], [6]),
         (lambda x, n: x.T @ x, [6, 6]),
         (lambda x, n: paddle.ones([4, 7]) @ x, [4, 6]),
@@ -50,6 +53,18 @@ def test_a_variable_has_a_type_and_a_name(main):
 )
 def test_declared_shapes(build, shape):
     assert build(static.data("x", [-1, 6]), static.data("n", [], "int64")).shape == shape
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, (None, 4)])
+@pytest.mark.parametrize("pool", [F.adaptive_avg_pool2d, F.adaptive_max_pool2d])
+def test_adaptive_pooling_declares_its_size(pool, size):
+    y = pool(static.data("x", [-1, 3, -1, -1]), size)
+    assert y.shape == [-1, 3, *([size] * 2 if isinstance(size, int) else [-1, 4])]
+    for shape in [(2, 3, 12, 12), (1, 3, 5, 7), (2, 3, 24, 12)]:
+        x = np.random.default_rng(0).random(shape, "float32")
+        with paddle.base.dygraph.guard():
+            expected = pool(paddle.to_tensor(x), size).numpy()
+        np.testing.assert_allclose(run([y], x=x)[0], expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
