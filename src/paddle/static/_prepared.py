@@ -45,6 +45,8 @@ class Prepared:
         inputs.update({key: None for key in fetches if key not in defined})
         self.inputs: list[Declaration] = [declarations[key] for key in inputs]
         self.stored = [declarations[key] for key in defined if declarations[key].persistable]
+        computed = {declarations[key].name for key in defined} - {x.name for x in self.inputs}
+        self.overwritten_feeds = sorted(computed.intersection(fed))
         self._outputs = [*fetches, *(declared.key for declared in self.stored)]
 
         everything = [*self._ops, *(op for block in program.blocks[1:] for op in block.ops)]

@@ -38,6 +38,8 @@ class Declaration(Named):
         self.stops: bool | None = None
         #: The attributes of a parameter, or None for any other variable.
         self.parameter: dict[str, Any] | None = None
+        #: Whether a feed of another shape is warned of.
+        self.checks_feed = True
         #: -1 stands for a size that only a run knows.
         self.shape: tuple[int, ...] = ()
         self._start()
@@ -92,6 +94,21 @@ def declaration_of(item: Any) -> Declaration | None:
     return None
 
 
+class Description:
+    """What `Variable.desc` gives."""
+
+    def __init__(self, declared: Declaration) -> None:
+        self._declared = declared
+
+    def need_check_feed(self) -> bool:
+        """Whether the variable is data whose feed is compared with its declared shape."""
+        return self._declared.is_data and self._declared.checks_feed
+
+    def set_need_check_feed(self, need_check_feed: bool) -> None:
+        """Switch the check of a feed's shape on or off. Its dtype is always checked."""
+        self._declared.checks_feed = bool(need_check_feed)
+
+
 class Variable(Tensor):
     """A tensor of a program. It has a Tensor's methods, which append ops to the program.
 
@@ -133,6 +150,10 @@ class Variable(Tensor):
     @property
     def block(self) -> Block:
         return self._declared.block
+
+    @property
+    def desc(self) -> Description:
+        return Description(self._declared)
 
     @property
     def is_data(self) -> bool:

@@ -89,6 +89,12 @@ class Executor:
             if len(program.prepared) >= MAX_PREPARED:
                 program.changed()
             prepared = program.prepared[key] = Prepared(program, feed, fetches, use_prune)
+            for name in prepared.overwritten_feeds:
+                warnings.warn(
+                    f"The feed {name!r} is ignored, because an op gives that variable its value. "
+                    "With use_prune=True, the feed takes the place of the op.",
+                    stacklevel=2,
+                )
 
         with state.using(trace=None, guards=None, amp=None, grad_enabled=True):
             values = [_value_for(declared, feed, scope) for declared in prepared.inputs]
@@ -168,7 +174,7 @@ def _fed(declared: Declaration, given: Any) -> EngineTensor:
         raise ValueError(
             f"The feed {declared.name!r} must be {declared.dtype}, but is {array.dtype}."
         )
-    if not fits(array.shape, declared.shape):
+    if declared.checks_feed and not fits(array.shape, declared.shape):
         warnings.warn(
             f"The feed {declared.name!r} is declared as {list(declared.shape)}, but is "
             f"{list(array.shape)}. Declare a size that changes as -1.",

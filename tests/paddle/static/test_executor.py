@@ -194,3 +194,21 @@ def test_a_data_feeder_stacks_samples():
     variables = static.data("x", [-1, 2]), static.data("label", [-1, 1], "int64")
     feed = paddle.base.DataFeeder(variables, paddle.CPUPlace()).feed([([1, 2], 0), ([3, 4], 1)])
     assert run(list(variables), **feed) == [[[1, 2], [3, 4]], [[0], [1]]]
+
+
+def test_the_check_of_a_feeds_shape_can_be_switched_off():
+    x = static.data("x", [3])
+    assert (x.desc.need_check_feed(), (x * 2).desc.need_check_feed()) == (True, False)
+    x.desc.set_need_check_feed(False)
+    assert run([x * 2], x=ONES) == [[2, 2]]
+    x.desc.set_need_check_feed(True)
+    with pytest.warns(UserWarning, match="is declared as"):
+        run([x * 2], x=ONES)
+
+
+def test_a_feed_for_a_computed_variable():
+    y = static.data("x", [2]) * 2
+    z, feed = y + 1, {"x": ONES, y.name: ONES * 10}
+    with pytest.warns(UserWarning, match="is ignored, because an op gives"):
+        assert run([z], **feed) == [[3, 3]]
+    assert static.Executor().run(None, feed, [z], use_prune=True)[0].tolist() == [11, 11]
