@@ -18,6 +18,8 @@ from paddle._ops.watching import show, watchers
 Op = Callable[..., Any]
 
 OPS: dict[str, Op] = {}
+#: The function of engine tensors behind each op.
+DEFINITIONS: dict[str, Callable[..., Any]] = {}
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
 
@@ -59,7 +61,7 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
             return None if result is None else [wrap(tensor) for tensor in result]
 
         assert name not in OPS
-        OPS[name] = call
+        OPS[name], DEFINITIONS[name] = call, function
         return call
 
     return register

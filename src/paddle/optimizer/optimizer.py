@@ -53,6 +53,7 @@ class Optimizer(OptimizerState):
         require_types(self, kinds, "a float or an LRScheduler", learning_rate=learning_rate)
         require_types(self, ClipGradBase | None, "a ClipGradBy... or None", grad_clip=grad_clip)
         self._learning_rate, self._cell = learning_rate, Cell()
+        self._is_in_program = False
         self._parameter_list: list[Any] = list(() if parameters is None else parameters)
         self.regularization = self._as_regularizer(weight_decay)
         self._grad_clip, self._name = grad_clip, name
@@ -132,6 +133,11 @@ class Optimizer(OptimizerState):
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         """Take the learning rate from `scheduler` from now on."""
         require_types(self, LRScheduler, "an LRScheduler", scheduler=scheduler)
+        if self._is_in_program and scheduler is not self._learning_rate:
+            raise AssertionError(
+                "set_lr_scheduler: a program already takes its learning rate from this optimizer. "
+                "Set the scheduler before minimize."
+            )
         self._learning_rate = scheduler
 
     def _rate_of(self, param: Tensor, dtype: DType, factor: float = 1.0) -> EngineTensor:
@@ -141,6 +147,7 @@ class Optimizer(OptimizerState):
         rate = self._learning_rate
         if state.trace is None:
             return operand(self.get_lr() * factor, dtype)
+        self._is_in_program |= state.trace.defers_calls
         cell = rate._cell if isinstance(rate, LRScheduler) else self._cell
         return cast(cell.holding(float(self.get_lr())) * factor, dtype)
 

@@ -55,8 +55,9 @@ def append_backward(
 ) -> list[tuple[Any, Any]]:
     """Each parameter that `loss` depends on, with its gradient, which is named `<name>@GRAD`.
 
-    Inputs whose `stop_gradient` is False get such gradients too. The compiler chooses what to
-    recompute, so `checkpoints` have no effect.
+    By default, any persistable variable whose `stop_gradient` is False counts as a parameter.
+    Inputs whose `stop_gradient` is False get such gradients too, which are not returned. The
+    compiler chooses what to recompute, so `checkpoints` have no effect.
     """
     program = _program_of("append_backward", loss)
     if callbacks:
@@ -65,8 +66,12 @@ def append_backward(
         )
     if not isinstance(parameter_list, list | tuple | set | None):
         raise TypeError(f"append_backward: parameter_list must be a list, not {parameter_list!r}.")
-    chosen = program.all_parameters() if parameter_list is None else parameter_list
-    parameters = [program.own(parameter) for parameter in chosen]
+    if parameter_list is None:
+        parameters = [
+            declared for declared in program.declarations.values() if declared.persistable
+        ]
+    else:
+        parameters = [program.own(parameter) for parameter in parameter_list]
     inputs = [declared for declared in program.declarations.values() if declared.is_data]
     found = _differentiate(program, [loss], [None], parameters + inputs, no_grad_set)
     return [

@@ -190,12 +190,39 @@ class Builder(Recorder):
 
             def make_another() -> Any:
                 name = attributes["name"] + names.generate("_deepcopy")
-                return self.new_parameter(shape, dtype, initializer, attributes | {"name": name})
+                return self.new_parameter(
+                    shape, declared.dtype, initializer, attributes | {"name": name}
+                )
 
             parameter = declared.as_parameter(attributes | {"_make_another": make_another})
             with self.initializing(None):
                 initializer(parameter)
         return declared.handle()
+
+    def convert(self, variable: Any, dtype: DType) -> None:
+        """Give a layer's variable another dtype. The startup program casts a persistable one."""
+        declared, startup = variable._declared, default_startup_program()
+        if not declared.persistable:
+            with state.using(grad_enabled=False, amp=None):
+                variable._impl = variable.astype(dtype)._impl
+            return
+        programs = {declared.block.program, default_main_program()}
+        ops = (op for program in programs for block in program.blocks for op in block.ops)
+        if any(declared.key in (*op.reads, *op.defines) for op in ops):
+            raise NotImplementedError(
+                f"{declared.name!r} cannot become {dtype}, because the program already uses it as "
+                f"{declared.dtype}. Convert the layer before calling it."
+            )
+        if declared.key not in startup.declarations:
+            raise NotImplementedError(
+                f"{declared.name!r} cannot become {dtype}, because the default startup program "
+                "does not fill it. Convert the layer under the program_guard that it was made in."
+            )
+        with self.initializing(None):
+            self.assign(variable.astype(dtype), variable)
+        for program in programs:
+            program.own(variable).set_type(declared.shape, dtype)
+            program.changed()
 
     @contextlib.contextmanager
     def initializing(self, block: Any) -> Iterator[None]:
@@ -214,7 +241,14 @@ class Builder(Recorder):
         append("assign", copy, arguments, read, signature, retyped([target], signature))
 
     def append_backward(self, loss: Any, parameters: Any, no_grad_set: Any) -> Any:
+        """As `static.append_backward`, but by default for parameters alone."""
+        if parameters is None and (declared := declaration_of(loss)):
+            parameters = declared.block.program.all_parameters()
         return _backward.append_backward(loss, parameters, no_grad_set)
+
+    def training_only(self) -> contextlib.AbstractContextManager[None]:
+        """Have ops join the default program as those that a clone for testing drops."""
+        return default_main_program().in_role(Role.OPTIMIZE)
 
     @contextlib.contextmanager
     def optimizing(self, variable: Any, startup_program: Any) -> Iterator[None]:

@@ -1,16 +1,18 @@
 """How the ops that differ in training are changed by `Program.clone(for_test=True)`."""
 
+import inspect
 from typing import Any
 
+from paddle._ops.table import DEFINITIONS
 from paddle.static._operations import Operation
 
-#: For an op of the table, the position of an argument, and what it becomes.
-_SWITCHES: dict[str, tuple[int, Any]] = {
-    "alpha_dropout": (3, False),
-    "batch_norm": (4, False),
-    "dropout": (3, False),
-    "flash_attn": (4, 0.0),
-    "rrelu": (3, False),
+#: For an op of the table, the name of an argument, and what it becomes.
+_SWITCHES: dict[str, tuple[str, Any]] = {
+    "alpha_dropout": ("training", False),
+    "batch_norm": ("uses_batch", False),
+    "dropout": ("training", False),
+    "flash_attn": ("rate", 0.0),
+    "rrelu": ("training", False),
 }
 
 
@@ -25,5 +27,6 @@ def in_test_form(op: Operation) -> dict[str, Any]:
         return {"arguments": [{**op.arguments[-1], "training": False}]}
     if op.type not in _SWITCHES:
         return {}
-    position, value = _SWITCHES[op.type]
+    name, value = _SWITCHES[op.type]
+    position = list(inspect.signature(DEFINITIONS[op.type]).parameters).index(name)
     return {"arguments": [*op.arguments[:position], value, *op.arguments[position + 1 :]]}

@@ -1,5 +1,7 @@
 """Gradients and optimizers in programs, against eager code."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -258,3 +260,84 @@ def test_a_moving_average_of_parameters(main):
     with average.apply(executor):
         assert run([weight], testing) == [[pytest.approx((0.25 * 1 + 0.5 * 2) / 0.75)]]
     assert run([weight], testing) == [[2]]
+
+
+def test_append_backward_covers_persistable_variables_but_minimize_does_not(main):
+    weight = paddle.create_parameter([2], "float32", "w", is_bias=True)
+    free, fixed = (static.create_global_var([2], 3, "float32", True, name=x) for x in "ab")
+    free.stop_gradient = False
+    loss = ((weight + watched()) * free * fixed).sum()
+    pairs = static.append_backward(loss)
+    assert [x.name for x, _ in optimizer.SGD(1.0).minimize(loss)[1]] == ["w"]
+    start()
+    assert [x.name for x, _ in pairs] == ["w", "a"]
+    assert run([grad for _, grad in pairs], x=X) == [[9, 9], [3, 6]]
+
+
+def test_a_scheduler_comes_too_late_after_minimize(main):
+    trainer = optimizer.SGD(1.0)
+    trainer.set_lr_scheduler(optimizer.lr.StepDecay(0.5, 1))
+    weight = paddle.create_parameter([1], "float32", is_bias=True)
+    trainer.minimize(weight.sum())
+    start()
+    assert run([weight]) == [[-0.5]]
+    with pytest.raises(AssertionError, match="before minimize"):
+        trainer.set_lr_scheduler(optimizer.lr.StepDecay(0.1, 1))
+
+
+@pytest.mark.parametrize("reparameterize", [nn.utils.weight_norm, nn.utils.spectral_norm])
+def test_a_reparameterized_layer_trains_as_its_eager_twin(reparameterize):
+    def make_net():
+        return reparameterize(nn.Linear(4, 3))
+
+    arguments = make_net, with_schedule(optimizer.SGD), batches([8] * 4, [4])
+    for found, wanted in zip(static_losses(*arguments), eager_losses(*arguments), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
+
+
+def test_weight_norm_cannot_be_removed(main):
+    with pytest.raises(NotImplementedError, match="static mode"):
+        nn.utils.remove_weight_norm(nn.utils.weight_norm(nn.Linear(2, 1)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "change"),
+    [
+        ("float64", lambda layer: layer.to(dtype="float64")),
+        ("float64", lambda layer: copy.deepcopy(layer.double())),
+        ("float16", lambda layer: paddle.amp.decorate(layer, level="O2")),
+    ],
+)
+def test_a_layer_trains_after_it_changes_its_dtype(main, dtype, change):
+    layer = change(constant_linear())
+    loss = layer(static.data("x", [2], dtype)).sum()
+    optimizer.SGD(0.125).minimize(loss)
+    for _ in range(2):
+        start()
+        assert [run([loss], x=X.astype(dtype)) for _ in range(3)] == [[3], [2.375], [1.75]]
+    assert np.array(layer.weight.get_value()).dtype == dtype
+
+
+def test_a_layer_in_use_cannot_change_its_dtype(main):
+    layer = constant_linear()
+    layer(static.data("x", [2]))
+    with pytest.raises(NotImplementedError, match="already uses it as float32"):
+        layer.to(dtype="float64")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x, training: F.dropout(x, 0.5, training=training),
+        lambda x, training: F.alpha_dropout(x, 0.5, training=training),
+        lambda x, training: F.rrelu(x, training=training),
+        lambda x, training: nn.BatchNorm2D(2).train(training)(x),
+        lambda x, training: F.scaled_dot_product_attention(x, x, x, None, 0.5, training=training),
+    ],
+)
+def test_a_clone_for_testing_acts_as_evaluation_does(main, build):
+    x, value = static.data("x", [2] * 4), np.linspace(-2, 2, 16, dtype="float32").reshape([2] * 4)
+    fetches = [build(x, True), build(x, False)]
+    start()
+    switched, evaluated = run(fetches, main.clone(for_test=True), x=value)
+    assert switched == evaluated != run(fetches, x=value)[0]

@@ -14,6 +14,8 @@ import numpy as np
 from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
 from oarlock.base.state import state
+from oarlock.ir.graph import Value
+from paddle._core import static_mode
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import Handle
 from paddle._core.place import PlaceLike, require_cpu
@@ -255,6 +257,13 @@ def convert(tensor: Tensor, dtype: DType) -> None:
     """Change the dtype of a tensor and of its gradient. Those who hold it see the change."""
     old = tensor._impl
     if old.dtype == dtype:
+        return
+    if builder := static_mode.builder():
+        if type(old.value) is Value:
+            builder.convert(tensor, dtype)
+        else:
+            with state.using(trace=None, guards=None):
+                convert(tensor, dtype)
         return
     grad, is_trained = tensor.grad, not tensor.stop_gradient and tensor.is_leaf
     with state.using(grad_enabled=False, amp=None):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+from contextlib import nullcontext
 from typing import Any
 
 from oarlock.base.state import state
+from paddle._core import names, static_mode
 from paddle._ops.arguments import to_axis
-from paddle.nn.initializer import Assign
+from paddle.nn.initializer import Assign, Constant
 from paddle.nn.layer.common import Linear
 from paddle.nn.layer.conv import Conv1DTranspose, Conv2DTranspose, Conv3DTranspose
 from paddle.nn.layer.layers import Layer
@@ -32,7 +34,13 @@ def _parameter_to_replace(
 
 
 def _add_copy(layer: Layer, name: str, values: Tensor) -> None:
-    parameter = layer.create_parameter(values.shape, Assign(values), values.dtype)
+    """In static mode, `values` are of the startup program."""
+    if builder := static_mode.builder():
+        parameter = layer.create_parameter(values.shape, Constant(), values.dtype)
+        with builder.initializing(None):
+            builder.assign(values, parameter)
+    else:
+        parameter = layer.create_parameter(values.shape, Assign(values), values.dtype)
     layer.add_parameter(name, parameter)
 
 
@@ -60,7 +68,9 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
     weight = _parameter_to_replace("weight_norm", layer, name, _WeightNorm)
     axis = None if dim is None or dim == -1 else to_axis(dim, weight.ndim)
     hook = _WeightNorm(name, axis)
-    lengths = reshape(hook.norms(weight), [] if axis is None else [-1])
+    builder = static_mode.builder()
+    with builder.initializing(None) if builder else nullcontext():
+        lengths = reshape(hook.norms(weight), [] if axis is None else [-1])
     delattr(layer, name)
     _add_copy(layer, f"{name}_v", weight)
     _add_copy(layer, f"{name}_g", lengths)
@@ -71,6 +81,10 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
 
 def remove_weight_norm(layer: Layer, name: str = "weight") -> Layer:
     """Undo `weight_norm`, keeping the weight that it has come to. Returns `layer`."""
+    if static_mode.builder():
+        raise NotImplementedError(
+            "remove_weight_norm: in static mode the weight has no value to keep until a run."
+        )
     for number, hook in layer._forward_pre_hooks.items():
         if type(hook) is _WeightNorm and hook.name == name:
             hook(layer, ())
@@ -93,6 +107,15 @@ class _SpectralNorm:
     def unit(self, x: Tensor) -> Tensor:
         return x / clip(sqrt(total(x * x)), min=self.epsilon)
 
+    def new_vector(self, size: int, weight: Tensor) -> Tensor:
+        def draw() -> Tensor:
+            return self.unit(randn([size], weight.dtype))
+
+        if builder := static_mode.builder():
+            name = names.generate(f"{weight.name}_singular")
+            return builder.new_state(name, [size], weight._impl.dtype, draw)
+        return draw()
+
     def matrix(self, weight: Tensor) -> Tensor:
         return reshape(moveaxis(weight, self.axis, 0), [weight.shape[self.axis], -1])
 
@@ -100,10 +123,15 @@ class _SpectralNorm:
         weight, left, right = (getattr(layer, f"{self.name}_{x}") for x in ("orig", "u", "v"))
         with state.using(amp=None):
             matrix = self.matrix(weight)
-            with state.using(grad_enabled=False):
+            builder = static_mode.builder()
+            store = builder.assign if builder else lambda value, vector: vector.set_value(value)
+            with (
+                state.using(grad_enabled=False),
+                builder.training_only() if builder else nullcontext(),
+            ):
                 for _ in range(self.iterations if layer.training else 0):
-                    right.set_value(self.unit(left @ matrix))
-                    left.set_value(self.unit(matrix @ right))
+                    store(self.unit(left @ matrix), right)
+                    store(self.unit(matrix @ right), left)
             # The gradient needs these vectors even if another call changes them first.
             setattr(layer, self.name, weight / (clone(left) @ matrix @ clone(right)))
 
@@ -131,6 +159,6 @@ def spectral_norm(
     layer.add_parameter(f"{name}_orig", weight)
     setattr(layer, name, clone(weight))
     for suffix, size in zip("uv", hook.matrix(weight).shape, strict=True):
-        layer.register_buffer(f"{name}_{suffix}", hook.unit(randn([size], weight.dtype)))
+        layer.register_buffer(f"{name}_{suffix}", hook.new_vector(size, weight))
     layer.register_forward_pre_hook(hook)
     return layer
