@@ -10,7 +10,7 @@ import numpy as np
 
 import paddle
 from oarlock.base.dtypes import Array
-from paddle.testing._arrays import as_values, epsilon, magnitude, require_close
+from paddle.testing._arrays import as_values, epsilon, magnitude, require_close, widened
 from paddle.testing.helpers import flags_guard
 
 _RTOL = 1e-5
@@ -72,6 +72,14 @@ class TestBase(unittest.TestCase):
         tolerances = {"Output": self.atol, "Gradient": self.train_atol}
         for (name, atol), ours, theirs in zip(tolerances.items(), found, expected, strict=True):
             for number, (result, wanted) in enumerate(zip(ours, theirs, strict=True)):
-                floor = 8 * epsilon(wanted) * magnitude(wanted)
-                limit = max(atol, floor) if self.with_precision_compare else np.inf
+                limit = _allowance(wanted, atol) if self.with_precision_compare else np.inf
                 require_close(f"{name} {number}, compiled,", result, wanted, _RTOL, limit)
+
+
+def _allowance(wanted: Array, atol: float) -> Any:
+    """A few roundings of each element. Those of a larger one count only up to a few `atol`."""
+    if wanted.dtype in (np.float64, np.complex128) or not epsilon(wanted):
+        return atol
+    unit = 8 * epsilon(wanted)
+    shared = min(unit * magnitude(wanted), max(unit, 10 * atol))
+    return np.maximum(max(atol, shared), unit * np.nan_to_num(np.abs(widened(wanted)), posinf=0))

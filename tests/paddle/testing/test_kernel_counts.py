@@ -7,6 +7,7 @@ import paddle
 import paddle.nn.functional as F
 from paddle.testing import helpers
 from paddle.testing.sub_graphs import TestBase
+from wrong_rules import wrong_kernel
 
 
 def tree(x):
@@ -153,11 +154,13 @@ class TestFragment(TestBase):
         ]
 
 
-def test_a_fragment_that_compiles_wrongly_fails(monkeypatch):
-    monkeypatch.setattr(
-        paddle.jit._static_function, "_run", lambda f, args, _: (f(args[0] * 2, args[1]), [])
-    )
+@pytest.mark.parametrize("large", [1.0, 1e9])
+def test_a_fragment_that_compiles_wrongly_fails(large):
+    class Net(paddle.nn.Layer):
+        def forward(self, x):
+            return paddle.tanh(x) + (x - 9).clip(0)
+
     test = TestFragment()
-    test.setUp()
-    with pytest.raises(AssertionError, match="Output 0, compiled, differs"):
+    test.net, test.inputs = Net, [paddle.to_tensor([1.0, large])]
+    with wrong_kernel(), pytest.raises(AssertionError, match="Output 0, compiled, differs"):
         test.test_ast_prim_cinn()
