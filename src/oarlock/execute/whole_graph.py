@@ -1,10 +1,12 @@
 """Capture as one graph: the function runs once for each kind of call, and never again.
 
 A first call is compiled for its exact sizes. A size or a float that then changes becomes unknown.
+So do the elements of an integer argument that an op takes as sizes.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 import warnings
 from collections import Counter
@@ -15,7 +17,7 @@ import numpy as np
 
 from oarlock.autodiff.tensor_state import kept_gradient
 from oarlock.base import dims, dtypes
-from oarlock.base.dims import Symbolic
+from oarlock.base.dims import Dim, Symbolic
 from oarlock.base.errors import OarlockError
 from oarlock.base.guards import SizeGuards
 from oarlock.base.sites import Sites
@@ -28,6 +30,7 @@ from oarlock.execute.history import History
 from oarlock.execute.plan import Sizes
 from oarlock.execute.report import note_call
 from oarlock.ir.graph import TensorType
+from oarlock.primitives.sources import MAX_RANK
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import capture
 from oarlock.trace.recorder import Recorder
@@ -36,6 +39,8 @@ from oarlock.trace.recorder import Recorder
 Function = Callable[[list[Any]], tuple[list[Any], Any]]
 #: An argument's number and an axis of it, or None for the value of a float.
 Place = tuple[int, int | None]
+#: By an argument's number, its elements, if ops have taken them as sizes.
+Elements = dict[int, tuple[Dim, ...]]
 #: The caller's key, the options, the grad mode, and each argument's kind, whose parts these name.
 _Key = tuple[Hashable, Options, bool, tuple[Any, ...]]
 _KIND_PARTS = (
@@ -57,7 +62,9 @@ _clock = itertools.count()
 class WholeGraph:
     """The compiled versions of one function."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, takes_sizes: bool = False) -> None:
+        """With `takes_sizes`, ops may use the elements of small integer arguments as sizes."""
+        self._takes_sizes = takes_sizes
         self._families: dict[Hashable, _Family] = {}
         self._compiling = ProcessLock()
         self.history = History(name)
@@ -92,7 +99,7 @@ class WholeGraph:
                 found = self._find(full_key, arguments, tuple(shapes))
                 if found is None:
                     version = self._compile(full_key, function, arguments, unknown, options)
-                    found = version, version.sizes_for(tuple(shapes))
+                    found = version, version.sizes_for(tuple(shapes), arguments)
         version, sizes = found
         assert sizes is not None
         inputs = version.inputs_for(arguments)
@@ -115,7 +122,7 @@ class WholeGraph:
     ) -> tuple[_Version, Sizes | None] | None:
         family = self._families.get(key)
         for version in family.versions if family else ():
-            sizes = version.sizes_for(shapes)
+            sizes = version.sizes_for(shapes, arguments)
             if sizes is not None and version.accepts(arguments):
                 version.last_use = next(_clock)
                 return version, sizes
@@ -135,7 +142,9 @@ class WholeGraph:
         else:
             reason = self._last_key and _difference(self._last_key, key)
         unknown = family.generalize(arguments)
-        version = _Version(function, arguments, unknown, options, self.history.sites)
+        earlier = family.versions[0].elements if family.versions else {}
+        elements = earlier if self._takes_sizes else None
+        version = _Version(function, arguments, unknown, elements, options, self.history.sites)
         self.history.note_compile(reason)
         self._last_key = key
         family.versions = (version, *family.versions)
@@ -179,6 +188,10 @@ def _facts(arguments: Sequence[Any]) -> dict[Place, Any]:
     return facts
 
 
+def _elements_of(argument: Tensor) -> tuple[int, ...]:
+    return tuple(argument.value.ravel().tolist())
+
+
 class _Family:
     """The versions for calls that differ only in sizes and floats."""
 
@@ -202,18 +215,26 @@ class _Version:
         function: Function,
         arguments: list[Any],
         unknown: set[Place],
+        earlier: Elements | None,
         options: Options,
         sites: Sites,
     ) -> None:
+        """`earlier` has the last version's `elements`. With None, no argument gives sizes."""
         guards, recorder = SizeGuards(), Recorder(sites)
         #: The floats that the graph has built in, by their argument's number.
         self._fixed: dict[int, str] = {}
         #: The arguments that are inputs of the graph.
         self._passed: list[int] = []
         self._shapes: list[dims.Shape] = []
+        self.elements: Elements = {}
         read = recorder.read_from_outside = set[Tensor]()
         with state.using(trace=recorder, guards=guards):
-            outputs, self._rest = function(self._stand_ins(recorder, guards, arguments, unknown))
+            stand_ins = self._stand_ins(recorder, guards, arguments, unknown)
+            for number, entry in zip(self._passed, recorder.inputs, strict=True):
+                if earlier is not None and type(arguments[number]) is Tensor:
+                    given = guards, number, arguments[number], earlier.get(number, ())
+                    entry.as_sizes = functools.partial(self._as_sizes, *given)
+            outputs, self._rest = function(stand_ins)
             outputs = [float(x) if type(x) is TracedFloat else x for x in outputs]
             self._made = capture(recorder, [x for x in outputs if type(x) is Tensor])
         self._outputs = [None if type(x) is Tensor else x for x in outputs]
@@ -273,18 +294,44 @@ class _Version:
         self._passed.append(number)
         return TracedFloat(recorder.add_input(TensorType((), dtypes.float64), False), value, fix)
 
-    def sizes_for(self, shapes: Any) -> Sizes | None:
+    def _as_sizes(
+        self, guards: SizeGuards, number: int, argument: Tensor, earlier: Sequence[Dim]
+    ) -> Any:
+        """An argument's elements. One that has changed is a symbol, if it is positive.
+
+        Ops give 0 and negative numbers meanings of their own, which they do not seek in a symbol.
+        """
+        if argument.value.size > MAX_RANK:
+            return None
+        if number not in self.elements:
+            now = _elements_of(argument)
+            self.elements[number] = tuple(
+                size if size < 1 or dims.same(was, size) else guards.new_size(size)
+                for was, size in zip(earlier if len(earlier) == len(now) else now, now, strict=True)
+            )
+        found = np.empty(argument.value.size, object)
+        found[:] = self.elements[number]
+        return found.reshape(argument.value.shape)
+
+    def _element_names(self) -> Collection[str]:
+        return dims.names_in(itertools.chain(*self.elements.values()))
+
+    def sizes_for(self, shapes: Any, arguments: Sequence[Any]) -> Sizes | None:
         """The values of the unknown sizes, if the version serves arguments of these shapes."""
+        if self.elements:
+            if any(arguments[n].value.size != len(own) for n, own in self.elements.items()):
+                return None
+            shapes += tuple(_elements_of(arguments[number]) for number in self.elements)
         try:
             return self._sizes[shapes]
         except KeyError:
             if len(self._sizes) >= _REMEMBERED_SHAPES:
                 self._sizes.clear()
-        pairs = [
-            p for both in zip(self._shapes, shapes, strict=True) for p in zip(*both, strict=True)
-        ]
+        own = [*self._shapes, *self.elements.values()]
+        pairs = [p for both in zip(own, shapes, strict=True) for p in zip(*both, strict=True)]
         sizes = {str(dim): size for dim, size in pairs if isinstance(dim, Symbolic)}
         fits = all(dims.evaluate(dim, sizes) == size for dim, size in pairs)
+        fits = fits and all(sizes[name] > 0 for name in self._element_names())
         found = sizes if fits and all(guard.holds(sizes) for guard in self._guards) else None
         self._sizes[shapes] = found
         return found
@@ -306,13 +353,18 @@ class _Version:
     def why_not(self, arguments: Sequence[Any]) -> str:
         """Why the version does not serve a call of its kind."""
         sizes, places = dict[str, int](), dict[str, str]()
-        for (number, axis), size in _facts(arguments).items():
-            if axis is None:
-                continue
-            dim, place = self._shapes[number][axis], f"size {axis} of argument {number}"
-            if isinstance(dim, Symbolic):
+        found = [
+            (f"size {axis} of argument {number}", self._shapes[number][axis], size)
+            for (number, axis), size in _facts(arguments).items()
+            if axis is not None
+        ]
+        for number, elements in self.elements.items():
+            pairs = enumerate(zip(elements, _elements_of(arguments[number]), strict=False))
+            found += [(f"element {n} of argument {number}", *pair) for n, pair in pairs]
+        for place, dim, size in found:
+            if isinstance(dim, Symbolic) and (size > 0 or str(dim) not in self._element_names()):
                 sizes[str(dim)], places[str(dim)] = size, place
-            elif dim != size:
+            elif not dims.same(dim, size):
                 return f"{place} has changed from {dim} to {size}"
         for guard in self._guards:
             if not guard.holds(sizes):

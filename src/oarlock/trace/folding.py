@@ -53,7 +53,7 @@ def fold(
 
 
 def as_sizes(tensor: Tensor) -> Array | None:
-    """A traced tensor's elements as dimensions, if integer arithmetic on sizes gives them.
+    """A traced tensor's elements as dimensions, if arithmetic on sizes and arguments gives them.
 
     Unlike `fold`, this leaves the sizes unknown, so the trace serves any.
     """
@@ -61,9 +61,11 @@ def as_sizes(tensor: Tensor) -> Array | None:
 
     def evaluate(value: Value) -> Any:
         node, is_small = value.node, all(type(n) is int and n <= MAX_RANK for n in value.shape)
-        if node is None or value.dtype not in _SIZE_DTYPES or not is_small or len(value.shape) > 1:
+        if value.dtype not in _SIZE_DTYPES or len(value.shape) > 1:
             return None
-        if next(budget, None) is None or node.op not in _SIZE_RULES:
+        if node is None:
+            return state.trace.input_as_sizes(value)
+        if not is_small or next(budget, None) is None or node.op not in _SIZE_RULES:
             return None
         operands = list(map(evaluate, node.operands))
         if any(operand is None for operand in operands):

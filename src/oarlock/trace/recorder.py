@@ -19,7 +19,7 @@ from oarlock.core.tape import TapeNode, attach
 from oarlock.core.tensor import Storage, Tensor, current, escaped_error
 from oarlock.ir.graph import Graph, Node, TensorType, Value, subgraph
 from oarlock.primitives.conversion import copy, overwrite_untaped, stop_gradient
-from oarlock.trace.folding import fold
+from oarlock.trace.folding import as_sizes, fold
 
 
 class Boundary(TapeNode):
@@ -45,6 +45,8 @@ class Input:
     required_grad: bool
     boundary: Boundary | None = None
     is_contiguous: bool = True
+    #: For an argument whose elements each call can look at, gives them as dimensions.
+    as_sizes: Callable[[], Array | None] | None = None
 
     @property
     def is_written(self) -> bool:
@@ -207,6 +209,16 @@ class Recorder:
 
         # The copy stands in the graph for this read, where `aliases` can see it.
         return fold(self.graph, copy(tensor).value, self.known, given)
+
+    def input_as_sizes(self, value: Value) -> Array | None:
+        """The elements of a small integer input as dimensions, if each call can know them."""
+        entry = next((entry for entry in self.inputs if entry.value is value), None)
+        if entry is None:
+            return None
+        if entry.captured is not None and self.parent is not None:
+            with state.using(trace=self.parent):
+                return as_sizes(entry.captured)
+        return entry.as_sizes() if entry.as_sizes else None
 
     def try_interrupt(self, reason: str) -> bool:
         """Give every traced tensor its elements, if this recorder can. Says whether it did."""

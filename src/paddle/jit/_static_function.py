@@ -56,7 +56,7 @@ class StaticFunction:
         self.dygraph_function: Any = function
         self._input_spec, self._native, self._full_graph = input_spec, native, full_graph
         name = getattr(function, "__name__", type(function).__name__)
-        self._graphs = (WholeGraph if full_graph else Segments)(name)
+        self._graphs = WholeGraph(name, takes_sizes=True) if full_graph else Segments(name)
         self._history = self._graphs.history
         self._traces: dict[Hashable, _Trace] = {}
         self._passes_buffers = False

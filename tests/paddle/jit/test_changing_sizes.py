@@ -117,3 +117,55 @@ def test_eager_attention_compiles_for_any_length(capsys, monkeypatch):
     monkeypatch.setenv("OARLOCK_DEBUG", "recompiles")
     attention(paddle.randn([2, 130, 16])).sum().backward()
     assert capsys.readouterr().err == ""
+
+
+SIZED_BY_AN_ARGUMENT = {
+    "reshape": lambda x, sizes: x.tile([sizes[0] * sizes[1]]).reshape([sizes[0], -1]).sum(1),
+    "full": lambda x, sizes: paddle.full(sizes, 2.0) * x.sum(),
+    "expand": lambda x, sizes: x.expand(paddle.concat([sizes, paddle.shape(x)])),
+    "tile": lambda x, sizes: x.tile(sizes) * sizes.sum().astype("float32"),
+    "slice": lambda x, sizes: x[: sizes[0] - 3],
+    "in a branch": lambda x, sizes: x.tile(sizes).sum() if x.sum() > 0 else x.sum(),
+}
+
+
+@pytest.mark.parametrize("name", SIZED_BY_AN_ARGUMENT)
+def test_an_integer_argument_gives_sizes(name):
+    eager = SIZED_BY_AN_ARGUMENT[name]
+    compiled = paddle.jit.to_static(eager, full_graph=True)
+    for sizes in ([2, 3], [2, 4], [5, 2], [1, 1], [4, 6], [2, 3]):
+        found = []
+        for function in (compiled, eager):
+            x = paddle.arange(4, dtype="float32").requires_grad_()
+            y = function(x, paddle.to_tensor(sizes))
+            y.square().sum().backward()
+            found.append((y.shape, y.tolist(), x.grad.tolist()))
+        assert found[0] == found[1]
+
+
+def test_sizes_in_an_argument_become_unknown():
+    compiled, x = to_static(lambda x, times: x.tile(times) * 2, full_graph=True), paddle.ones([3])
+    for rows in (2, 3, 4, 6):
+        assert compiled(x, paddle.to_tensor([rows, rows + 5])).shape == [rows, 3 * rows + 15]
+    report = paddle.jit.explain(compiled, x, paddle.to_tensor([8, 6]))
+    assert list(report.recompiles) == ["element 0 of argument 1 has changed from 2 to 3"]
+
+
+def test_sizes_in_an_argument_keep_their_special_values():
+    compiled = to_static(lambda x, shape: x.reshape(shape) * 2, full_graph=True)
+    x = paddle.ones([2, 24])
+    for given in ([3, 16], [6, 8], [-1, 4], [0, 24], [0, -1], [4, 3, 4]):
+        shape = paddle.to_tensor(given)
+        assert compiled(x, shape).shape == x.reshape(shape).shape
+    with pytest.raises(ValueError, match="reshape"):
+        compiled(x, paddle.to_tensor([5, 5]))
+
+
+def test_sizes_in_an_argument_of_unknown_length():
+    def function(sizes):
+        return paddle.ones(sizes), paddle.ones([sizes[-1], sizes[0]])
+
+    compiled = to_static(function, [paddle.static.InputSpec([None], "int32")], full_graph=True)
+    for sizes in ([2, 3], [4], [2, 3, 4], [3, 0], [5, 6, 7]):
+        found = compiled(paddle.to_tensor(sizes, "int32"))
+        assert [x.shape for x in found] == [sizes, [sizes[-1], sizes[0]]]
