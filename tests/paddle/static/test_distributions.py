@@ -4,32 +4,32 @@ import numpy as np
 import pytest
 
 import paddle
-from paddle import distribution as D, static
+from paddle import distribution as laws, static
 from static_programs import fresh_programs, run
 
 MAKERS = {
-    "Bernoulli": D.Bernoulli,
-    "Beta": lambda x: D.Beta(x, 2.0),
-    "Binomial": lambda x: D.Binomial(5, x),
-    "Categorical": D.Categorical,
-    "Cauchy": lambda x: D.Cauchy(x, 1.0),
-    "Chi2": D.Chi2,
-    "ContinuousBernoulli": D.ContinuousBernoulli,
-    "Dirichlet": D.Dirichlet,
-    "Exponential": D.Exponential,
-    "Gamma": lambda x: D.Gamma(x, x),
-    "Geometric": D.Geometric,
-    "Gumbel": lambda x: D.Gumbel(x, x),
-    "Independent": lambda x: D.Independent(D.Normal(x, x), 1),
-    "LKJCholesky": lambda x: D.LKJCholesky(3, x),
-    "Laplace": lambda x: D.Laplace(x, x),
-    "LogNormal": lambda x: D.LogNormal(x, x),
-    "Multinomial": lambda x: D.Multinomial(4, x),
-    "MultivariateNormal": lambda x: D.MultivariateNormal(x, paddle.eye(2)),
-    "Normal": lambda x: D.Normal(x.mean(0, keepdim=True), x),
-    "Poisson": D.Poisson,
-    "StudentT": lambda x: D.StudentT(3.0, x, x),
-    "Uniform": lambda x: D.Uniform(0.0, x),
+    "Bernoulli": laws.Bernoulli,
+    "Beta": lambda x: laws.Beta(x, 2.0),
+    "Binomial": lambda x: laws.Binomial(5, x),
+    "Categorical": laws.Categorical,
+    "Cauchy": lambda x: laws.Cauchy(x, 1.0),
+    "Chi2": laws.Chi2,
+    "ContinuousBernoulli": laws.ContinuousBernoulli,
+    "Dirichlet": laws.Dirichlet,
+    "Exponential": laws.Exponential,
+    "Gamma": lambda x: laws.Gamma(x, x),
+    "Geometric": laws.Geometric,
+    "Gumbel": lambda x: laws.Gumbel(x, x),
+    "Independent": lambda x: laws.Independent(laws.Normal(x, x), 1),
+    "LKJCholesky": lambda x: laws.LKJCholesky(3, x),
+    "Laplace": lambda x: laws.Laplace(x, x),
+    "LogNormal": lambda x: laws.LogNormal(x, x),
+    "Multinomial": lambda x: laws.Multinomial(4, x),
+    "MultivariateNormal": lambda x: laws.MultivariateNormal(x, paddle.eye(2)),
+    "Normal": lambda x: laws.Normal(x.mean(0, keepdim=True), x),
+    "Poisson": laws.Poisson,
+    "StudentT": lambda x: laws.StudentT(3.0, x, x),
+    "Uniform": lambda x: laws.Uniform(0.0, x),
 }
 
 
