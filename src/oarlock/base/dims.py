@@ -320,9 +320,20 @@ def floor_divide(a: Dim, b: Dim) -> Dim:
         return quotient + (rest // b if isinstance(b, int) else -1)
     if is_nonnegative(a) and not is_nonnegative(rest):
         quotient, rest = 0, a
+    if isinstance(b, int) and (coarse := _without_low_digits(rest, b)):
+        return quotient + floor_divide(*coarse)
     bound = _greatest(rest) if _holds_loop_variable(rest) else None
     extent = None if bound is None else floor_divide(bound, b) + 1
     return quotient + _atom("//", f"(({rest})//({b}))", (rest, b), extent)
+
+
+def _without_low_digits(a: Dim, b: int) -> tuple[Dim, int] | None:
+    """`(q, b / g)` if `a` is `q * g + r` for a factor `g` of `b`, and `0 <= r < g` is provable."""
+    for factor in sorted({math.gcd(b, factor) for _, factor in terms_of(a)} - {1, b}, reverse=True):
+        high, low = _long_division(a, factor)
+        if _holds_loop_variable(low) and is_nonnegative(low) and is_nonnegative(factor - 1 - low):
+            return high, b // factor
+    return None
 
 
 def ceil_divide(a: Dim, b: int) -> Dim:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-DEBUG_SWITCHES = frozenset({"verify", "stages", "recompiles", "numpy", "unshared"})
+DEBUG_SWITCHES = frozenset({"verify", "stages", "recompiles", "numpy", "unshared", "direct"})
 MAX_THREADS = 1024
 
 

@@ -58,6 +58,9 @@ class Arrangement:
 def arrange(tasks: Sequence[Task], hint: Hints, rows: Pattern | None = None) -> Arrangement:
     """Lay `tasks` over one iteration space, or raise `Refusal`. `rows` overrides the choice."""
     _check_size(tasks)
+    if dense := next((task for task in tasks if task.dense), None):
+        _check_epilogue(dense, [task for task in tasks if task is not dense])
+        return Arrangement(dense.value.shape, frozenset(), frozenset(), ())
     count = max(tasks, key=lambda task: (hint(task.count), bool(task.reducer))).count
     row_tasks = frozenset(task for task in tasks if task.count != count)
     if any(task.reducer for task in row_tasks):
@@ -83,13 +86,22 @@ def _check_size(tasks: Sequence[Task]) -> None:
         raise Refusal("the kernel would be too large")
 
 
+def _check_epilogue(dense: Task, others: Sequence[Task]) -> None:
+    assert dense.dense is not None
+    if others and (
+        not dense.dense.op.has_epilogue
+        or any(task.dense or task.reducer or task.count != dense.count for task in others)
+    ):
+        raise Refusal("a dense kernel fuses only with elementwise work on its result")
+    _required_rows([dense, *others], frozenset())
+    columns = dense.value.shape[-1]
+    if any(task.loops and dims.exact_divide(task.loops[-1].extent, columns) is None for task in others):
+        raise Refusal("their shapes divide the elements in different ways")
+
+
 def _choose_rows(tasks: Sequence[Task], row_tasks: frozenset[Task], hint: Hints) -> Pattern | None:
     required = _required_rows(tasks, row_tasks)
     reductions = [task.pattern for task in tasks if task.reducer]
-    if any(task.is_contraction for task in tasks):
-        if len(tasks) - len(row_tasks) > 1 or required - set(reductions):
-            raise Refusal("a matrix product fuses only with elementwise work on its result")
-        return reductions[0]
     if len(required) > 1:
         raise Refusal("they reduce or broadcast along different axes")
     if required:

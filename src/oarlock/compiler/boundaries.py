@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from oarlock.base import dims, dtypes
 from oarlock.compiler.algebra import made_by
 from oarlock.compiler.costs import cost_of
+from oarlock.compiler.dense import stored
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.core.primitive import Kind
@@ -22,8 +23,6 @@ _MAX_COST, _MAX_DEPTH, _MAX_SOURCES = 96, 32, 8
 _MAX_DIVISIONS = 3
 #: A concatenation tests every part for every element, so one of many parts is left to NumPy.
 _MAX_OPERANDS = 8
-#: The fewest rows and columns that fill the register tile of a matrix product.
-_MIN_TILE = 4
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Boundaries:
 def find_boundaries(graph: Graph, options: Options, hint: Hints) -> Boundaries:
     found = Boundaries()
     for node in graph.nodes:
-        if reason := _why_not_native(node, options, hint):
+        if reason := _why_not_native(node, options):
             found.host[node] = reason
     for value in graph.outputs:
         _require_in_memory(found, value, any_view=False)
@@ -53,11 +52,11 @@ def find_boundaries(graph: Graph, options: Options, hint: Hints) -> Boundaries:
     return found
 
 
-def _why_not_native(node: Node, options: Options, hint: Hints) -> str:
+def _why_not_native(node: Node, options: Options) -> str:
     values = (*node.operands, *node.results)
     if any(isinstance(region, Graph) for region in node.params.values()):
         return "its body is compiled apart"
-    if node.op.kind is Kind.HOST:
+    if node.op.kind is Kind.HOST and getattr(node.op, "work", None) is None:
         return "it has no loop rule"
     if not options.admits(node):
         return "the flags exclude it" if options.native else "compiling is turned off"
@@ -67,11 +66,7 @@ def _why_not_native(node: Node, options: Options, hint: Hints) -> str:
         return "a tensor is empty"
     if len(node.operands) > _MAX_OPERANDS:
         return f"it has more than {_MAX_OPERANDS} operands"
-    if node.op.kind is Kind.CONTRACTION:
-        rows, columns = map(hint, node.result.shape[-2:])
-        if min(rows, columns) < _MIN_TILE or node.operands[0].shape[-1] == 1:
-            return "the matrices are too thin for a register tile"
-    return ""
+    return "its kernels' sizes are unknown" if node.op.kind is Kind.HOST else ""
 
 
 def _require_in_memory(found: Boundaries, value: Value, any_view: bool) -> None:
@@ -125,7 +120,7 @@ def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
             continue
         if node.op is broadcast_p:
             make_root(node.operands[0], above_cost=1)
-        elif node.op.kind is Kind.CONTRACTION:
+        elif node.op.reads_memory:
             for operand in node.operands:
                 make_root(operand, above_cost=0)
         elif node.op in (gather_p, take_along_p):
@@ -134,6 +129,10 @@ def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
                 source = view.operands[0]
             if found.is_inlined(source):
                 found.roots.add(source)
+
+        if node.op.kind is Kind.DENSE:
+            found.roots.update(node.results)
+            continue
 
         # An operand that is given twice is computed twice, unless both are at the same index.
         operands = set(node.operands) if node.op.kind is Kind.ELEMENTWISE else node.operands
@@ -147,7 +146,8 @@ def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
         size = hint(dims.product(node.result.shape))
         streams = sum(2 * hint(dims.product(source.shape)) > size for source in this.sources)
         if (
-            node.op.kind in (Kind.REDUCTION, Kind.CONTRACTION)
+            node.op.kind is Kind.REDUCTION
+            or node.op is stored
             or node.op.may_fail
             or this.cost > _MAX_COST
             or this.depth > _MAX_DEPTH

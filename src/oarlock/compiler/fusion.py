@@ -11,7 +11,7 @@ from oarlock.compiler.arrangement import Arrangement, Refusal, arrange
 from oarlock.compiler.boundaries import find_boundaries
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints, Pattern
-from oarlock.compiler.tasks import Task, make_task
+from oarlock.compiler.tasks import Task, make_tasks
 from oarlock.ir.graph import Graph, Node, Value
 
 #: How many of the latest readers of a value a new reader tries to join.
@@ -34,6 +34,10 @@ class Nest:
     @property
     def all_tasks(self) -> list[Task]:
         return self.tasks + self.spreads
+
+    @property
+    def is_dense(self) -> bool:
+        return any(task.dense for task in self.tasks)
 
     @property
     def count(self) -> dims.Dim:
@@ -85,8 +89,8 @@ def fuse(graph: Graph, options: Options, hint: Hints) -> Program:
     for node in graph.nodes:
         if node in boundaries.host:
             fuser.add_host_step(HostStep(node, boundaries.host[node]))
-        elif node.result in boundaries.roots:
-            fuser.add_task(make_task(node, boundaries))
+        elif node.results[0] in boundaries.roots:
+            fuser.add_tasks(*make_tasks(node, boundaries))
     groups = fuser.in_order(graph.outputs)
     needed = {source for group in groups for source in group.sources}.union(graph.outputs)
     steps = [
@@ -121,10 +125,14 @@ class _Fuser:
         if node.defined_size:
             self._size_definers.append(node.result)
 
-    def add_task(self, task: Task) -> None:
-        group = self._new_group(task.reads, [task.value])
-        group.tasks, group.arrangement = [task], arrange([task], self._hint)
-        self._tasks[task.value], self._position[task] = task, self._count
+    def add_tasks(self, task: Task, *others: Task) -> None:
+        """Add the task of a node, and those of any further results that it has."""
+        group = self._new_group(task.reads, [one.value for one in (task, *others)])
+        group.tasks, group.arrangement = [task, *others], arrange([task], self._hint)
+        for one in group.tasks:
+            self._tasks[one.value], self._position[one] = one, self._count
+        if task.dense:
+            return
         producers = [self._tasks[source] for source in task.reads if source in self._tasks]
         producers.sort(key=lambda other: (self._hint(other.count), self._position[other]))
         siblings = []
@@ -213,8 +221,7 @@ def _prepares(early: list[Task], late: list[Task]) -> bool:
     ways = [way for task in late for made in early for way in task.reads.get(made.value, ())]
     return (
         bool(ways)
-        and not any(task.reducer for task in early)
-        and not any(task.is_contraction for task in late)
+        and not any(task.reducer or task.dense for task in early)
         and all(way is not None and not patterns.is_identity(way) for way in ways)
     )
 
@@ -222,10 +229,10 @@ def _prepares(early: list[Task], late: list[Task]) -> bool:
 def _finishes(late: Nest, kernel: Kernel) -> bool:
     """Whether `late` works on what `kernel` has reduced, and on nothing larger."""
     tasks = [task for nest in kernel.nests for task in nest.tasks]
-    sizes = [
-        dims.product(task.value.shape) for task in tasks if task.reducer and not task.is_contraction
-    ]
+    sizes = [dims.product(task.value.shape) for task in tasks if task.reducer]
     made = {task.value for task in tasks}
+    if late.is_dense:
+        return False
     return any(not made.isdisjoint(task.reads) for task in late.tasks) and any(
         dims.is_nonnegative(size - late.count) or dims.exact_divide(size, late.count) is not None
         for size in sizes
@@ -237,7 +244,7 @@ def _spreads(late: Nest, early: Nest, hint: Hints) -> bool:
     splits = early.arrangement.splits
     per_row = [task for task in early.tasks if task.reducer or task in early.arrangement.row_tasks]
     results = {task.value for task in splits or per_row}
-    return not any(task.is_contraction for task in early.tasks) and all(
+    return all(
         not task.reducer
         and hint(task.count) <= _LARGEST_SPREAD
         and results.issuperset(task.reads)

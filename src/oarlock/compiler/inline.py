@@ -1,6 +1,6 @@
 """The pass that replaces composites by their bodies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from oarlock.base import dims
 from oarlock.compiler.options import Options
@@ -8,10 +8,12 @@ from oarlock.composites.composite import Composite
 from oarlock.ir.graph import Graph, Node, Value, rewrite
 
 
-def inline(graph: Graph, options: Options) -> Graph:
+def inline(graph: Graph, options: Options, keeps: Callable[[Node], bool] = lambda _: False) -> Graph:
+    """`keeps` tells the composites that the back end has kernels for."""
+
     def emit(target: Graph, node: Node, operands: list[Value], origin: str = "") -> Sequence[Value]:
         origin = origin or node.origin
-        if not isinstance(node.op, Composite):
+        if not isinstance(node.op, Composite) or keeps(node):
             return target.add(node.op, operands, node.params, origin).results
         body: Graph = node.params["body"]
         origin = origin or node.op.name

@@ -1,7 +1,8 @@
 """What the user has told the compiler to do and not to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from oarlock.base import settings
 from oarlock.ir.graph import Node
 
 
@@ -16,6 +17,9 @@ class Options:
     #: If not empty, only these public ops go into kernels, and `denied` is ignored.
     allowed: frozenset[str] = frozenset()
     denied: frozenset[str] = frozenset()
+
+    def as_debugged(self) -> "Options":
+        return replace(self, native=False) if settings.debugging("numpy") else self
 
     def admits(self, node: Node) -> bool:
         """Whether `node` may go into a kernel. The name of an op covers its gradient too."""

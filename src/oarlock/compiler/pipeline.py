@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from typing import Protocol
 
 from oarlock.base import settings
 from oarlock.compiler.inline import inline
@@ -9,17 +10,28 @@ from oarlock.compiler.moments import one_pass_moments
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.simplify import simplify
-from oarlock.ir.graph import Graph
+from oarlock.ir.graph import Graph, Node
 from oarlock.ir.printer import show_graph
 from oarlock.ir.verifier import verify
 
 
-def optimize(graph: Graph, options: Options, hint: Hints) -> dict[str, Graph]:
-    """The graph as given and after each pass, by name. The last is ready for fusion."""
+class Lowering(Protocol):
+    """A back end's pass that turns dense work into ops of its own."""
+
+    def takes(self, node: Node) -> bool: ...
+
+    def __call__(self, graph: Graph) -> Graph: ...
+
+
+def optimize(
+    graph: Graph, options: Options, hint: Hints, lowering: Lowering, until: str = ""
+) -> dict[str, Graph]:
+    """The graph as given and after each pass, by name. After them all it is ready for fusion."""
     passes: dict[str, Callable[[Graph], Graph]] = {
         "given": lambda graph: graph,
-        "inline": lambda graph: inline(graph, options),
+        "inline": lambda graph: inline(graph, options, lowering.takes),
         "simplify": simplify,
+        "dense": lowering,
         "one_pass_moments": lambda graph: one_pass_moments(graph, options, hint),
     }
     stages = {}
@@ -29,4 +41,6 @@ def optimize(graph: Graph, options: Options, hint: Hints) -> dict[str, Graph]:
             verify(graph)
         if settings.debugging("stages"):
             print(f"--- {name}\n{show_graph(graph)}", file=sys.stderr)
+        if name == until:
+            break
     return stages

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from oarlock.base import dims
@@ -15,6 +16,7 @@ from oarlock.core.primitive import Kind
 from oarlock.ir.graph import Node, Value
 from oarlock.loops import expressions
 from oarlock.loops.expressions import ALWAYS, NO_SHIFT, Expr
+from oarlock.loops.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,11 @@ class Task:
     loops: list[Loop]
     body: Expr
     reducer: str = ""
-    is_contraction: bool = False
     #: The graph nodes that `body` stands for.
     nodes: list[Node] = field(default_factory=list)
+    #: The dense node that `value` is a result of, with its operands. `body` then means nothing.
+    dense: Node | None = None
+    operands: Sequence[Reader] = ()
 
     def __post_init__(self) -> None:
         self.count = dims.product(loop.extent for loop in self.loops)
@@ -53,6 +57,9 @@ class Task:
         for expr in expressions.walk([self.body]):
             if expr.op == "load":
                 self.reads.setdefault(expr.source, set()).add(self._pattern_of(expr))
+        for expr in expressions.walk(read(_variables(read.shape)) for read in self.operands):
+            if expr.op == "load":
+                self.reads[expr.source] = {None}
 
     def _pattern_of(self, load: Expr) -> Pattern | None:
         names = dims.names_in([load.position])
@@ -67,21 +74,32 @@ class Task:
         return pattern_of((loop.extent, loop.name in names) for loop in self.loops)
 
 
-def make_task(node: Node, boundaries: Boundaries) -> Task:
-    """The task that computes the result of `node`, with everything inlined that may be."""
+def _variables(shape: Shape) -> Shape:
+    return tuple(0 if size == 1 else dims.symbol(f"i{n}", size) for n, size in enumerate(shape))
+
+
+def make_tasks(node: Node, boundaries: Boundaries) -> list[Task]:
+    """The task for each result of `node`, with everything inlined that may be."""
+    inliner = _Inliner(boundaries)
+    if node.op.kind is Kind.DENSE:
+        readers = [_Reader(inliner, operand, ALWAYS) for operand in node.operands]
+        flat = ([Loop(dims.symbol("i0", dims.product(x.shape)), True)] for x in node.results)
+        return [
+            Task(value, loops, ALWAYS, nodes=[node], dense=node, operands=readers)
+            for value, loops in zip(node.results, flat, strict=True)
+        ]
     shape, reduced = node.result.shape, ()
     if node.op.kind is Kind.REDUCTION:
         shape, reduced = node.operands[0].shape, node.params["axes"]
-    elif node.op.kind is Kind.CONTRACTION:
-        shape = (*shape[:-1], node.operands[0].shape[-1], shape[-1])
-        reduced = (len(shape) - 2,)  # type: ignore[assignment]
-    index = tuple(0 if size == 1 else dims.symbol(f"i{n}", size) for n, size in enumerate(shape))
+    index = _variables(shape)
     loops = [Loop(i, n not in reduced) for n, i in enumerate(index) if isinstance(i, Symbolic)]
-    inliner = _Inliner(boundaries)
-    body = inliner.compute(node, index, ALWAYS)
-    loops, body = _merge_loops(*_split_loops(loops, body))
-    is_contraction = node.op.kind is Kind.CONTRACTION
-    return Task(node.result, loops, body, node.op.reducer, is_contraction, list(inliner.nodes))
+    loops, body = tidy_loops(loops, inliner.compute(node, index, ALWAYS))
+    return [Task(node.result, loops, body, node.op.reducer, list(inliner.nodes))]
+
+
+def tidy_loops(loops: list[Loop], body: Expr) -> tuple[list[Loop], Expr]:
+    """The fewest loops in the same order whose variables `body` does not divide, where it can be."""
+    return _merge_loops(*_split_loops(list(loops), body))
 
 
 class _Inliner:

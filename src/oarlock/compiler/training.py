@@ -6,7 +6,7 @@ from oarlock.base import dims
 from oarlock.compiler.costs import cost_of
 from oarlock.compiler.patterns import Hints
 from oarlock.core.primitive import Kind
-from oarlock.ir.graph import Graph, Node, Value, rewrite, subgraph
+from oarlock.ir.graph import Graph, Node, Value, detached, subgraph
 from oarlock.primitives.sources import full_p
 
 #: Saving a value costs a write and a read, so recomputing it may read this many times its size.
@@ -29,14 +29,7 @@ def split(joint: Graph, seed_count: int, result_count: int, hint: Hints) -> tupl
     used = {operand for node in backward.nodes for operand in node.operands}.union(grads)
     saved = [value for value in kept if value in used]
     backward.inputs = [*saved, *seeds]
-    return _detached(subgraph(joint, inputs, [*results, *saved])), _detached(backward)
-
-
-def _detached(graph: Graph) -> Graph:
-    """A copy whose inputs no longer point at the nodes that once made them."""
-    return rewrite(
-        graph, lambda new, node, args: new.add(node.op, args, node.params, node.origin).results
-    )
+    return detached(subgraph(joint, inputs, [*results, *saved])), detached(backward)
 
 
 def _worth_keeping(forward: Graph, hint: Hints) -> list[Value]:

@@ -34,9 +34,9 @@ class Kind(enum.Enum):
     INDEXED = enum.auto()
     #: `reducer` combines the operand along the `axes`.
     REDUCTION = enum.auto()
-    #: `loop(index, *readers)` gives a term of the sum over the index's last but one position.
-    CONTRACTION = enum.auto()
-    #: There is no loop rule. NumPy runs it.
+    #: A back end's own op, which has a schedule instead of a loop rule.
+    DENSE = enum.auto()
+    #: There is no loop rule. NumPy runs it, unless a back end lowers it to ops of its own.
     HOST = enum.auto()
 
 
@@ -50,6 +50,8 @@ class Operator:
     kind: Kind = Kind.HOST
     is_view: bool = False
     may_fail: bool = False
+    reads_memory: bool = False
+    is_packing: bool = False
 
     def result_types(self, types: list[TensorType], params: dict[str, Any]) -> Sequence[TensorType]:
         raise NotImplementedError
@@ -89,8 +91,14 @@ class Primitive(Operator):
     write_back: Callable[..., Tensor] | None = None
     #: Whether some values of the operands are an error.
     may_fail: bool = False
+    #: Whether no arithmetic may be inlined into its operands, as they are read many times.
+    reads_memory: bool = False
+    #: Whether it only readies an operand of a dense kernel. That is done once for a weight.
+    is_packing: bool = False
     #: Overrides `has_kernel`.
     eager_kernel: bool | None = None
+    #: For dense work: `work(*arrays, **params)` is the size of an elementwise op that takes as long.
+    work: Callable[..., int] | None = None
 
     def __call__(self, *operands: Tensor, **params: Any) -> Tensor:
         return bind(self, operands, params)
@@ -126,7 +134,8 @@ class Primitive(Operator):
         """Whether a kernel beats NumPy on large operands. It does not at just moving elements."""
         if self.eager_kernel is not None:
             return self.eager_kernel
-        return self.kind in (Kind.ELEMENTWISE, Kind.REDUCTION) and not self.is_view
+        computes = self.kind in (Kind.ELEMENTWISE, Kind.REDUCTION) and not self.is_view
+        return computes or self.work is not None
 
     def listed(self, *operands: Tensor, **params: Any) -> Sequence[Tensor]:
         return (bind(self, operands, params),)
@@ -239,7 +248,10 @@ def bind(primitive: Primitive, operands: Sequence[Tensor], params: dict[str, Any
 
 
 def _is_large(primitive: Primitive, arrays: list[Any], params: dict[str, Any]) -> bool:
-    size = math.prod(params["shape"]) if "shape" in params else arrays[0].size
+    if primitive.work is not None:
+        size = primitive.work(*arrays, **params)
+    else:
+        size = math.prod(params["shape"]) if "shape" in params else arrays[0].size
     if size < native.primitive_size or any(array.dtype in dtypes.COMPLEX for array in arrays):
         return False
     # A kernel would share a contiguous operand's memory instead of copying it.

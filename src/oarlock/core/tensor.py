@@ -19,7 +19,7 @@ from oarlock.ir.graph import TensorType, Value
 class Storage:
     """The identity that a tensor shares with its views."""
 
-    __slots__ = ("epoch", "has_views", "shared", "value", "version")
+    __slots__ = ("derived", "epoch", "has_views", "shared", "value", "version")
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -30,6 +30,14 @@ class Storage:
         #: Whether another storage may be using the same memory, so that a write must move first.
         self.shared = False
         self.has_views = False
+        #: For a weight, what compiled code has derived from the present elements. Otherwise None.
+        self.derived: dict[Any, Any] | None = None
+
+    def advance(self) -> None:
+        """Note that the elements change."""
+        self.epoch += 1
+        if self.derived is not None:
+            self.derived = {}
 
 
 class Step(NamedTuple):
@@ -100,6 +108,17 @@ class Tensor:
     @property
     def type(self) -> TensorType:
         return TensorType(self.value.shape, self.value.dtype)
+
+    @property
+    def derived(self) -> dict[Any, Any] | None:
+        """`Storage.derived`, if the tensor is the whole of its storage."""
+        storage = self.storage
+        return storage.derived if storage is not None and self.value is storage.value else None
+
+    def mark_as_weight(self) -> None:
+        """Say that the elements are read often and seldom change, so are worth keeping packed."""
+        if (storage := self.own_storage()).derived is None:
+            storage.derived = {}
 
     def own_storage(self) -> Storage:
         if self.storage is None:

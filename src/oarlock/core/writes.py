@@ -46,7 +46,7 @@ def write(
         written = _after_write(Tensor(storage.value), steps_between(None, target.step), source)
         storage.value = state.trace.with_history_of(storage.value, written.value)
     storage.version += invalidates
-    storage.epoch += 1
+    storage.advance()
     if updated is not None:
         base.take_history(updated)
         if state.trace is not None:
@@ -61,14 +61,15 @@ def replace(target: Tensor, source: Tensor) -> None:
             write(target, source, invalidates=False, donates=True)
         return
     target.value = storage.value = source.value
-    target.epoch = storage.epoch = storage.epoch + 1
+    storage.advance()
+    target.epoch = storage.epoch
     storage.shared = False
 
 
 def write_at(target: Tensor, key: Any, elements: Array) -> None:
     """NumPy's `target[key] = elements`, for eager code and a write that no gradient sees."""
     storage = target.own_storage()
-    storage.epoch += 1
+    storage.advance()
     _destination(target, replaces_all=False)[key] = elements
     storage.version += 1
 

@@ -56,6 +56,11 @@ def _carrier(shape: Shape) -> Tensor:
     return Tensor(_NOTHING.reshape(*shape, 0))
 
 
+def _size_class(size: int) -> int:
+    """A dense kernel is tiled for the sizes that it first sees, so it serves only sizes near them."""
+    return size if size < 8 else 8 + size.bit_length() // 2
+
+
 @functools.lru_cache(maxsize=1024)
 def _versions(key: Hashable) -> WholeGraph:
     return WholeGraph("an eager op")
@@ -74,16 +79,18 @@ def run(
         layouts.append(layout)
         if layout.is_repeated:
             carriers.append(_carrier(operand.shape))
-    if has_shape := "shape" in params:
-        carriers.append(_carrier(params["shape"]))
-        params = {**params, "shape": None}
+    sized = [name for name in ("shape", "space") if name in params]
+    carriers += [_carrier(params[name]) for name in sized]
+    params = params | dict.fromkeys(sized)
+    if getattr(key, "work", None):
+        key = key, *[_size_class(size) for operand in operands for size in operand.shape]
 
     def traced(given: list[Any]) -> tuple[list[Any], list[bool]]:
         shapes, views = (carrier.shape[:-1] for carrier in given[len(layouts) :]), []
         for view, (order, is_repeated) in zip(given, layouts, strict=False):
             view = view if order is None else transpose(view, order)
             views.append(broadcast(view, next(shapes)) if is_repeated else view)
-        results = function(*views, **({**params, "shape": next(shapes)} if has_shape else params))
+        results = function(*views, **(params | dict(zip(sized, shapes, strict=True))))
         return [copy(x) for x in results if x is not None], [x is not None for x in results]
 
     with state.using(grad_enabled=False):

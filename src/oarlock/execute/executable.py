@@ -10,15 +10,15 @@ from functools import cached_property, reduce
 from oarlock.autodiff.backward import accumulate, gradients
 from oarlock.autodiff.replay import interpret, pull_back
 from oarlock.autodiff.tensor_state import keep_gradient, set_requires_grad
+from oarlock.backends.cpu.dense.lowering import DenseLowering
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.guards import SizeGuards
 from oarlock.base.state import state
 from oarlock.compiler import training
-from oarlock.compiler.inline import inline
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
-from oarlock.compiler.simplify import simplify
+from oarlock.compiler.pipeline import optimize
 from oarlock.core.tape import Gradients, Leaf, TapeNode, attach, edges_of, spent_error
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import share, write
@@ -47,15 +47,22 @@ class Executable:
                 number for number, taped in enumerate(made.taped_results) if taped
             ]
             if joint is not None:
-                joint = simplify(inline(with_sizes(joint, guards.solved), options))
+                # Lowered first, the two halves agree on the layout of what is saved.
+                lowering = DenseLowering(options.as_debugged(), self.hint)
+                joint = with_sizes(joint, guards.solved)
+                joint = optimize(joint, options, self.hint, lowering, until="dense")["dense"]
                 counts = len(self.taped_results), len(forward.outputs)
                 forward, self._backward = training.split(joint, *counts, self.hint)
-            self.forward = Plan(forward, options, self.hint)
+            # Weights that are being trained change before they are used again.
+            weights = () if joint or made.backward_passes else made.weights
+            self.forward = Plan(forward, options, self.hint, weights=weights)
         self.backward_plans: dict[Hashable, tuple[Plan, list[int]]] = {}
         self._shared = _Sharing(self.forward, len(self.graph.inputs))
 
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
-        arrays = self.forward([tensor.refresh().value for tensor in inputs], sizes)
+        arrays = [tensor.refresh().value for tensor in inputs]
+        arrays += [derive(inputs) for derive in self.forward.derivations]
+        arrays = self.forward(arrays, sizes)
         count = len(self.graph.outputs)
         results = self._shared.wrap(arrays[:count], inputs)
         if self.taped_results:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from oarlock.backends.cpu import jit
+from oarlock.backends.cpu.dense.lowering import DenseLowering
 from oarlock.backends.cpu.segment import Segment
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, settings
@@ -19,8 +20,10 @@ from oarlock.compiler.inline import attributed
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.pipeline import optimize
+from oarlock.compiler.weights import take_out_weight_work
+from oarlock.execute.weights import Derivation
 from oarlock.composites.composite import Composite
-from oarlock.ir.graph import Graph, Node, Value, with_sizes
+from oarlock.ir.graph import Graph, Node, Value, key_of, with_sizes
 from oarlock.primitives.conversion import copy
 from oarlock.runtime import buffers
 
@@ -37,15 +40,22 @@ class _Step(NamedTuple):
 
 class Plan:
     def __init__(
-        self, graph: Graph, options: Options, hint: Hints, target: Target | None = None
+        self, graph: Graph, options: Options, hint: Hints, target: Target | None = None, weights: Collection[int] = ()
     ) -> None:
-        if settings.debugging("numpy"):
-            options = replace(options, native=False)
+        """With `weights`, a call takes what the `derivations` give after the graph's inputs."""
+        options = options.as_debugged()
         self.hint = hint
-        self.stages = optimize(graph, options, hint)
+        self.stages = optimize(graph, options, hint, DenseLowering(options, hint, target))
         *_, graph = self.stages.values()
         if settings.debugging("unshared"):
             graph = _with_distinct_outputs(graph)
+        self.derivations: list[Derivation] = []
+        if weights and options.native:
+            numbers = {value: number for number, value in enumerate(graph.inputs)}
+            graph, recipes = take_out_weight_work(graph, weights)
+            for recipe in recipes:
+                run = _recipe_plan(_Recipe(key_of(recipe), recipe), options, target)
+                self.derivations.append(Derivation(run, [numbers[x] for x in recipe.inputs]))
         self.program = fuse(graph, options, hint)
         self.calls: list[Segment | HostCall] = []
 
@@ -105,6 +115,18 @@ class Plan:
             if not (slots[slot].flags.c_contiguous and slots[slot].flags.writeable):
                 slots[slot] = buffers.copy_of(slots[slot])
         return [slots[slot] for slot in self._outputs]
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    key: Hashable
+    graph: Graph = field(compare=False)
+
+
+@functools.lru_cache(maxsize=1024)
+def _recipe_plan(recipe: _Recipe, options: Options, target: Target | None) -> Plan:
+    """Layers that are alike share one plan, and so do all the graphs that use one layer."""
+    return Plan(recipe.graph, options, Hints({}), target)
 
 
 class HostCall:

@@ -280,6 +280,7 @@ class _Version:
                 type_ = TensorType(shape, argument.dtype)
                 stand_ins.append(recorder.add_input(type_, argument.requires_grad))
                 recorder.inputs[-1].is_contiguous = argument.value.flags.c_contiguous
+                recorder.inputs[-1].is_weight = argument.derived is not None
         return stand_ins
 
     def _float_stand_in(

@@ -114,6 +114,13 @@ def rewrite(graph: Graph, emit: Callable[[Graph, Node, list[Value]], Sequence[Va
     return subgraph(rebuilt, rebuilt.inputs, [renamed[value] for value in graph.outputs])
 
 
+def detached(graph: Graph) -> Graph:
+    """A copy whose inputs no longer point at the nodes that once made them."""
+    return rewrite(
+        graph, lambda new, node, args: new.add(node.op, args, node.params, node.origin).results
+    )
+
+
 def with_sizes(item: Any, sizes: Mapping[str, Dim]) -> Any:
     """A dimension, type, parameter or graph with some of its symbols replaced."""
     if not sizes:

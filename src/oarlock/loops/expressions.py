@@ -207,6 +207,17 @@ def transform(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return rebuilt[root]
 
 
+def guarded(root: Expr, when: Expr) -> Expr:
+    """`root`, reading memory only where `when` holds."""
+
+    def guard(expr: Expr) -> Expr:
+        if expr.op != "load":
+            return expr
+        return load(expr.source, expr.position, both(expr.args[0], when), expr.args[1])
+
+    return transform(root, guard)
+
+
 def reindex(root: Expr, values: dict[str, Dim]) -> Expr:
     """`root` with some loop variables replaced."""
 

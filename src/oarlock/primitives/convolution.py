@@ -5,10 +5,12 @@ Images are [batch, channels, *space] and kernels are [outputs, channels / groups
 `strides`, `dilations` and `padding`, a (before, after) pair, for each axis of space, and `groups`.
 """
 
+import math
 from typing import Any
 
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
+from oarlock.base.dtypes import Array
 from oarlock.base.errors import ArgumentError
 from oarlock.core.primitive import Primitive
 from oarlock.ir.graph import TensorType
@@ -60,6 +62,12 @@ def _weight_gradient_type(x: TensorType, y: TensorType, *, taps: Shape, **form: 
     return TensorType((y.shape[1], x.shape[1] // form["groups"], *taps), x.dtype)
 
 
+def _work(image: Array, weights: int, strides: tuple[int, ...] = ()) -> int:
+    """The NumPy rules copy every window, so each multiplication counts for more than in BLAS."""
+    pixels = math.prod((image.shape[0], *image.shape[2:])) // math.prod(strides)
+    return pixels * weights // 4
+
+
 def _form(strides: Any, padding: Padding, dilations: Any, groups: int) -> dict[str, Any]:
     return {"strides": strides, "padding": padding, "dilations": dilations, "groups": groups}
 
@@ -68,6 +76,7 @@ conv: Primitive = Primitive(
     "conv",
     infer=_conv_type,
     numpy=convolution_numpy.conv,
+    work=lambda x, weight, **form: _work(x, weight.size, form["strides"]),
     gradients={
         "x": lambda grad, weight, like, strides, padding, dilations, groups: conv_transpose(
             grad, weight, space=like.shape[2:], **_form(strides, padding, dilations, groups)
@@ -83,6 +92,7 @@ conv_transpose: Primitive = Primitive(
     "conv_transpose",
     infer=_transpose_type,
     numpy=convolution_numpy.conv_transpose,
+    work=lambda y, weight, **form: _work(y, weight.size),
     gradients={
         "y": lambda grad, weight, strides, padding, dilations, groups: conv(
             grad, weight, **_form(strides, padding, dilations, groups)
@@ -98,6 +108,9 @@ conv_weight_gradient: Primitive = Primitive(
     "conv_weight_gradient",
     infer=_weight_gradient_type,
     numpy=convolution_numpy.conv_weight_gradient,
+    work=lambda x, y, taps, groups, **form: _work(
+        y, y.shape[1] * x.shape[1] // groups * math.prod(taps)
+    ),
     gradients={
         "x": lambda grad, y, like, strides, padding, dilations, groups: conv_transpose(
             y, grad, space=like.shape[2:], **_form(strides, padding, dilations, groups)

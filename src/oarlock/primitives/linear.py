@@ -18,6 +18,9 @@ from oarlock.primitives.logic import equal, select
 from oarlock.primitives.movement import narrow, reshape, transpose
 from oarlock.primitives.sources import iota
 
+#: BLAS does about this many multiplications in the time that NumPy takes to add two elements.
+_PRODUCTS_PER_ELEMENT = 32
+
 
 def _matmul_type(x: TensorType, y: TensorType) -> TensorType:
     if x.dtype != y.dtype:
@@ -43,10 +46,8 @@ def _matmul_numpy(x: Array, y: Array) -> Array:
     return np.matmul(*operands).astype(x.dtype, copy=False)
 
 
-def _matmul_loop(index: Shape, x: Reader, y: Reader) -> Expr:
-    *batch, row, inner, column = index
-    wide = dtypes.computed_in(x.dtype)
-    return x((*batch, row, inner)).cast(wide) * y((*batch, inner, column)).cast(wide)
+def matmul_work(x: Array, y: Array) -> int:
+    return max(x.size, y.size, x.size * y.shape[-1] // _PRODUCTS_PER_ELEMENT)
 
 
 def swap_last_axes(x: Tensor) -> Tensor:
@@ -63,9 +64,7 @@ matmul: Primitive = Primitive(
         "x": lambda grad, y: matmul(grad, swap_last_axes(y)),
         "y": lambda grad, x: matmul(swap_last_axes(x), grad),
     },
-    kind=Kind.CONTRACTION,
-    loop=_matmul_loop,
-    reducer="add",
+    work=matmul_work,
 )
 
 

@@ -15,7 +15,7 @@ from oarlock.core.native import native
 from oarlock.core.primitive import QUIET, PrimitiveNode
 from oarlock.core.tape import Gradients, TapeNode, attach
 from oarlock.core.tensor import Tensor, current
-from oarlock.primitives.linear import matmul
+from oarlock.primitives.linear import matmul, matmul_work
 from oarlock.primitives.movement import broadcast, reshape
 from oarlock.primitives.reduction import sum_of_array
 
@@ -70,6 +70,8 @@ def product(x: Tensor, y: Tensor) -> Tensor | None:
     if a is None or b is None or a.dtype != b.dtype:
         return None
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
+        return None
+    if matmul_work(a, b) >= native.primitive_size:
         return None
     out = Tensor(QUIET.copy().run(matmul.numpy, a, b))
     if (x.requires_grad or y.requires_grad) and state.grad_enabled:

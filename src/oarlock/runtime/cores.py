@@ -1,5 +1,6 @@
-"""How many threads this process should compute on."""
+"""How many threads this process should compute on, and how much cache each has."""
 
+import functools
 import math
 import os
 from pathlib import Path
@@ -14,6 +15,16 @@ def thread_count(root: Path = Path("/")) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = [_quota(root / "sys/fs/cgroup" / group) for group in _groups(root)]
     return max(1, math.floor(min(cores or 1, *quotas)))
+
+
+@functools.cache
+def second_cache_bytes(root: Path = Path("/")) -> int:
+    """The size of a core's second-level cache, or a usual one if the system does not say."""
+    try:
+        size = (root / "sys/devices/system/cpu/cpu0/cache/index2/size").read_text()
+        return int(size.strip().removesuffix("K")) << 10
+    except (OSError, ValueError):
+        return 1 << 20
 
 
 def _groups(root: Path) -> list[Path]:

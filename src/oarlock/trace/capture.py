@@ -31,6 +31,8 @@ class Capture:
     #: For each input and each result of the graph, whether gradients flow through it.
     taped_inputs: list[bool] = field(default_factory=list)
     taped_results: list[bool] = field(default_factory=list)
+    #: The inputs that are weights, and that the function leaves as they are.
+    weights: list[int] = field(default_factory=list)
     #: One for each tensor that was asked for.
     recipes: list[Recipe] = field(default_factory=list)
     #: (input, result, invalidates): the input takes the result's elements, and any history.
@@ -99,6 +101,8 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
         if entry.is_written:
             result = add_result(stand_in.twin(), has_new_history)
             made.writes.append((number, result, stand_in.own_storage().version > 0))
+        elif entry.is_weight:
+            made.weights.append(number)
         if boundary is not None and boundary.kept and (grad := boundary.kept[0]) is not None:
             made.backward_passes.append((number, add_result(grad, False)))
         if not has_new_history and stand_in.requires_grad != entry.required_grad:

@@ -47,6 +47,7 @@ class Input:
     is_contiguous: bool = True
     #: For an argument whose elements each call can look at, gives them as dimensions.
     as_sizes: Callable[[], Array | None] | None = None
+    is_weight: bool = False
 
     @property
     def is_written(self) -> bool:
@@ -96,6 +97,7 @@ class Recorder:
         self.input_of[entry.stand_in.own_storage()] = entry
         if captured is not None:
             self._captured[id(captured)] = entry
+            entry.is_weight = captured.derived is not None
         if requires_grad:
             self._make_differentiable(entry, captured is not None and captured.node.is_leaf)
         return entry.stand_in

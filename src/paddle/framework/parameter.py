@@ -60,6 +60,11 @@ class EagerParamBase(Tensor):
         else:
             self._from_data(*args, **kwargs)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_impl":
+            value.mark_as_weight()
+        super().__setattr__(name, value)
+
     def _from_shape(self, shape: Sequence[int], dtype: DTypeLike, **attributes: Any) -> None:
         self._from_data(zeros(shape, dtype), **attributes)
 

@@ -92,7 +92,7 @@ class _Emitter:
         return self._out
 
     @contextmanager
-    def _scope(self, vector: _Vector | None = None, **variables: Register) -> Iterator[None]:
+    def _scope(self, vector: _Vector | None = None, /, **variables: Register) -> Iterator[None]:
         before = self._known, self._vector
         self._known, self._vector = self._known.new_child(variables), vector or self._vector
         yield
@@ -235,6 +235,9 @@ class _Emitter:
             case "bitcast":
                 to = type_name(expr.dtype, args[0].lanes)
                 return out.value(f"bitcast {args[0]} to {to}", expr.dtype, args[0].lanes)
+            case "zip_low" | "zip_high":
+                a, b = (out.widen(arg, self._vector.lanes) for arg in args)
+                return out.zip(a, b, high=expr.op == "zip_high")
             case "library":
                 return out.each_lane(expr.source, args)
             case "rarely":

@@ -227,6 +227,12 @@ class Function:
             x = self.arithmetic(reducer, *pieces)
         return x
 
+    def zip(self, a: Register, b: Register, high: bool) -> Register:
+        """The lanes of one half of `a` and of `b`, in turn."""
+        half = range(a.lanes // 2 * high, a.lanes // 2 * (1 + high))
+        chosen = ", ".join(f"i32 {lane}, i32 {lane + a.lanes}" for lane in half)
+        return self.value(f"shufflevector {a}, {b}, <{a.lanes} x i32> <{chosen}>", *a[1:])
+
     def each_lane(self, name: str, args: list[Register]) -> Register:
         """Call a function of the C library for one lane after another."""
         args = self.alike(*args)

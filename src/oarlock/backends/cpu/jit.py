@@ -67,7 +67,7 @@ def _generator_digest() -> str:
     package = Path(__file__).parents[2]
     digest = hashlib.sha256(str(_llvm().llvm_version_info).encode())
     for folder in ("base", "loops", "backends/cpu"):
-        for path in sorted((package / folder).glob("*.py")):
+        for path in sorted((package / folder).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
 

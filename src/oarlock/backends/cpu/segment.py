@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu import jit
+from oarlock.backends.cpu.dense.schedules import schedule_dense
 from oarlock.backends.cpu.emitter import emit_routine
-from oarlock.backends.cpu.matmul import schedule_matmul
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.pool import thread_pool
 from oarlock.backends.cpu.sweep import schedule_sweep
@@ -39,8 +39,7 @@ _REMEMBERED_LAYOUTS = 64
 def schedule(kernel: Kernel, target: Target, hint: Hints) -> list[Launch]:
     launches = []
     for nest in kernel.nests:
-        is_product = any(task.is_contraction for task in nest.tasks)
-        launches += (schedule_matmul if is_product else schedule_sweep)(nest, target, hint)
+        launches += (schedule_dense if nest.is_dense else schedule_sweep)(nest, target, hint)
     return launches
 
 

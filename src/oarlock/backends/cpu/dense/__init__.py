@@ -1,0 +1,1 @@
+"""Matrix products, convolutions and attention: how they are lowered, and their schedules."""

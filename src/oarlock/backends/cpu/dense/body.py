@@ -1,0 +1,69 @@
+"""What the dense schedules share: operands, fused epilogues and a few shapes of loop."""
+
+from collections.abc import Callable, Sequence
+
+from oarlock.backends.cpu.nest_body import NestBody
+from oarlock.backends.cpu.target import Target
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Dim, Symbolic
+from oarlock.compiler.fusion import Nest
+from oarlock.compiler.patterns import Hints
+from oarlock.compiler.tasks import Task
+from oarlock.ir.graph import Value
+from oarlock.loops.expressions import ALWAYS, Expr
+from oarlock.loops.statements import For, Let, Statement, Store
+
+Statements = list[Statement]
+
+
+class DenseBody(NestBody):
+    def __init__(self, nest: Nest, target: Target, hint: Hints) -> None:
+        super().__init__(nest)
+        self.target, self.hint = target, hint
+        task = next(task for task in nest.tasks if task.dense)
+        assert task.dense is not None
+        self.node, self._readers = task.dense, task.operands
+        self._epilogue = [task for task in nest.tasks if not task.dense]
+        #: The dtype that sums are kept in, and how many of it a register holds.
+        self.dtype = dtypes.computed_in(self.node.operands[0].dtype)
+        self.lanes = target.vector_bytes // self.dtype.itemsize
+
+    def operand(self, number: int, *index: Dim, when: Expr = ALWAYS) -> Expr:
+        """An operand's element, in the dtype of the sums."""
+        return self.with_buffers(self._readers[number](index, when), {}).cast(self.dtype)
+
+    def finished(self, position: Dim, element: Expr) -> Statements:
+        """Take the result's element at a row-major `position` through the epilogue, and store."""
+        ready: dict[Value, Expr] = {self.node.result: element}
+        for task in self._epilogue:
+            ready[task.value] = self.element(task, [position], ready)
+        return [
+            Store(self.buffer(value), position, x) if value in self.nest.stored else Let(x)
+            for value, x in ready.items()
+        ]
+
+    def _loop_values(self, task: Task, index: Sequence[Dim]) -> list[Dim]:
+        return list(dims.unravel(index[0], tuple(loop.extent for loop in task.loops)))
+
+
+def over(variables: Sequence[Symbolic], body: Statements) -> Statements:
+    """`body` for every value of `variables`, the first of which is outermost."""
+    for variable in reversed(variables):
+        body = [For(str(variable), 0, dims.extent_of(variable), body)]
+    return body
+
+
+def between(
+    name: str, start: Dim, stop: Dim, body: Callable[[Symbolic], Statements], lanes: int = 1
+) -> Statements:
+    return [For(name, start, stop, body(dims.symbol(name)), lanes)]
+
+
+def only_if_positive(margin: Dim, body: Statements) -> Statements:
+    return [For("once", 0, dims.minimum(margin, 1), body)]
+
+
+def share_of(count: Dim, number: Symbolic) -> tuple[Dim, Dim]:
+    """The range that share `number` has, when `count` things are dealt out as evenly as can be."""
+    shares = dims.extent_of(number)
+    return dims.floor_divide(number * count, shares), dims.floor_divide((number + 1) * count, shares)

@@ -1,0 +1,81 @@
+"""The pass that turns matrix products, convolutions and attention into this back end's own ops."""
+
+from collections.abc import Callable
+
+from oarlock.backends.cpu import jit
+from oarlock.backends.cpu.dense import convolutions
+from oarlock.backends.cpu.dense.layouts import Layouts
+from oarlock.backends.cpu.dense.products import Lowering, lower_matmul
+from oarlock.backends.cpu.target import Target
+from oarlock.base import dims, dtypes
+from oarlock.base.state import state
+from oarlock.compiler.dense import stored
+from oarlock.compiler.options import Options
+from oarlock.compiler.patterns import Hints
+from oarlock.compiler.simplify import simplify
+from oarlock.core.tensor import Tensor
+from oarlock.ir.graph import Graph, Node
+from oarlock.primitives.convolution import conv, conv_transpose, conv_weight_gradient
+from oarlock.primitives.linear import matmul
+from oarlock.primitives.movement import move_axis
+from oarlock.trace.recorder import Recorder
+
+_CONVOLUTIONS: dict[object, Callable[..., Tensor]] = {
+    conv: convolutions.lower_conv,
+    conv_transpose: convolutions.lower_conv_transpose,
+}
+#: Fewer channels than this leave most lanes of a vector idle, so they do not stay last.
+_FEW_CHANNELS = 8
+
+
+class DenseLowering:
+    def __init__(self, options: Options, hint: Hints, target: Target | None = None) -> None:
+        self._options, self._hint, self._target = options, hint, target
+
+    def takes(self, node: Node) -> bool:
+        """Whether `node` is lowered. If it is a composite, it must then not be inlined."""
+        values = (*node.operands, *node.results)
+        if node.op in _CONVOLUTIONS:
+            suits = not dims.names_in(node.operands[1].shape[2:])
+        elif node.op is conv_weight_gradient:
+            suits = not dims.names_in(node.params["taps"])
+        else:
+            suits = node.op is matmul
+        return (
+            suits
+            and self._options.admits(node)
+            and not any(value.dtype in dtypes.COMPLEX or 0 in value.shape for value in values)
+        )
+
+    def __call__(self, graph: Graph) -> Graph:
+        if not any(map(self.takes, graph.nodes)):
+            return graph
+        lowering, layouts = Lowering(self._target or jit.host_target(), self._hint), Layouts()
+        with state.using(trace=None):
+            recorder = Recorder()
+        with state.using(trace=recorder, grad_enabled=False):
+            layouts.plain.update({x: recorder.add_input(x.type, False) for x in graph.inputs})
+            for node in graph.nodes:
+                with state.using(origin=node.origin or node.op.name * self.takes(node)):
+                    self._add(node, lowering, layouts)
+            return simplify(recorder.finish([layouts.plain[value] for value in graph.outputs]))
+
+    def _add(self, node: Node, lowering: Lowering, layouts: Layouts) -> None:
+        operands = [layouts.plain[value] for value in node.operands]
+        if not self.takes(node):
+            if self._options.admits(node) and layouts.follow(node):
+                return
+            results = state.trace.record(node.op, operands, node.params)
+        elif node.op is matmul:
+            results = [lower_matmul(lowering, *operands)]
+        elif node.op is conv_weight_gradient:
+            images = map(layouts.image, node.operands)
+            results = [convolutions.lower_conv_weight_gradient(lowering, *images, **node.params)]
+        else:
+            rule, x = _CONVOLUTIONS[node.op], layouts.image(node.operands[0])
+            image = rule(lowering, x, operands[1], **node.params)
+            if self._hint(image.shape[-1]) >= _FEW_CHANNELS:
+                layouts.set_image(node.result, image)
+                return
+            results = [stored(move_axis(image, image.ndim - 1, 1))]
+        layouts.plain.update(zip(node.results, results, strict=True))

@@ -1,0 +1,61 @@
+"""Lowers matrix products: to the tiled product or, where no tile would fill, to a plain sum."""
+
+from dataclasses import dataclass
+
+from oarlock.backends.cpu.dense.product import panels, product
+from oarlock.backends.cpu.dense.registers import panel_width
+from oarlock.backends.cpu.target import Target
+from oarlock.base import dtypes
+from oarlock.compiler.dense import stored
+from oarlock.compiler.patterns import Hints
+from oarlock.compiler.strides import runs_along
+from oarlock.core.tensor import Tensor
+from oarlock.primitives.conversion import cast, widened
+from oarlock.primitives.linear import swap_last_axes
+from oarlock.primitives.movement import replaced, reshape
+from oarlock.primitives.reduction import total
+
+#: Up to this many rows or columns, a sum along contiguous terms beats packing them.
+_THIN = 3
+#: Fewer terms than this do not fill the vectors of such a sum.
+_SHORT_SUM = 16
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """What a lowering may consult."""
+
+    target: Target
+    hint: Hints
+
+    def panels(self, right: Tensor, batch: int = 0) -> Tensor:
+        """A view of [*batch, *sums, columns] in panels that are one tile wide."""
+        dtype = dtypes.computed_in(right.dtype)
+        width = panel_width(self.hint(right.shape[-1]), dtype, self.target)
+        return panels(right, batch=batch, width=width)
+
+    def contract(self, left: Tensor, right: Tensor, batch: int = 0, reorders: bool = False) -> Tensor:
+        """[*batch, *rows, *sums] by [*batch, *sums, columns], in the dtype that sums are kept in.
+
+        With `reorders`, the right operand is packed by a kernel of its own, once for all rows.
+        """
+        packed = self.panels(right, batch)
+        packed = stored(packed) if reorders else packed
+        return product(widened(left), packed, batch=batch, columns=right.shape[-1])[0]
+
+
+def lower_matmul(lowering: Lowering, x: Tensor, y: Tensor) -> Tensor:
+    (*_, rows, depth), columns, batch = x.shape, y.shape[-1], x.ndim - 2
+    few_rows, few_columns = (isinstance(n, int) and n <= _THIN for n in (rows, columns))
+    is_long = lowering.hint(depth) >= _SHORT_SUM
+    x_rows, y_columns = swap_last_axes(x), swap_last_axes(y)
+    if few_columns and not few_rows and runs_along(x_rows.value):
+        result = swap_last_axes(lowering.contract(y_columns, x_rows, batch))
+    elif is_long and (few_columns or (few_rows and runs_along(y_columns.value))):
+        left, right = (widened(z if runs_along(z.value) else stored(z)) for z in (x, y_columns))
+        left = reshape(left, replaced(x.shape, batch, rows, 1))
+        right = reshape(right, replaced(y_columns.shape, batch, 1, columns))
+        result = reshape(total(left * right, [batch + 2]), (*x.shape[:-1], columns))
+    else:
+        result = lowering.contract(x, y, batch)
+    return cast(result, x.dtype)

@@ -1,0 +1,19 @@
+"""The schedule of each dense op."""
+
+from oarlock.backends.cpu.dense import product, winograd
+from oarlock.backends.cpu.dense.body import DenseBody
+from oarlock.backends.cpu.nest_body import Launch
+from oarlock.backends.cpu.target import Target
+from oarlock.compiler.fusion import Nest
+from oarlock.compiler.patterns import Hints
+
+_SCHEDULES: dict[object, type[DenseBody]] = {
+    product.product: product.Product,
+    winograd.winograd: winograd.Winograd,
+    winograd.winograd_weights: winograd.WinogradWeights,
+}
+
+
+def schedule_dense(nest: Nest, target: Target, hint: Hints) -> list[Launch]:
+    node = next(task.dense for task in nest.tasks if task.dense)
+    return [_SCHEDULES[node.op](nest, target, hint).build()]
