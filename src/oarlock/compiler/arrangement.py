@@ -95,7 +95,9 @@ def _check_epilogue(dense: Task, others: Sequence[Task]) -> None:
         raise Refusal("a dense kernel fuses only with elementwise work on its result")
     _required_rows([dense, *others], frozenset())
     columns = dense.value.shape[-1]
-    if any(task.loops and dims.exact_divide(task.loops[-1].extent, columns) is None for task in others):
+    if any(
+        task.loops and dims.exact_divide(task.loops[-1].extent, columns) is None for task in others
+    ):
         raise Refusal("their shapes divide the elements in different ways")
 
 

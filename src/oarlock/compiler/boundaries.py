@@ -64,7 +64,7 @@ def _why_not_native(node: Node, options: Options) -> str:
         return "kernels have no complex numbers"
     if any(0 in value.shape for value in values):
         return "a tensor is empty"
-    if len(node.operands) > _MAX_OPERANDS:
+    if len(node.operands) > _MAX_OPERANDS and node.op.kind is not Kind.DENSE:
         return f"it has more than {_MAX_OPERANDS} operands"
     return "its kernels' sizes are unknown" if node.op.kind is Kind.HOST else ""
 

@@ -32,5 +32,10 @@ class Dense(Operator):
 
 #: The same elements, which are written to memory in this order whatever it costs to compute them.
 stored = Primitive(
-    "stored", infer=lambda x: x, numpy=buffers.copy_of, kind=Kind.ELEMENTWISE, loop=lambda x: x, is_packing=True
+    "stored",
+    infer=lambda x: x,
+    numpy=buffers.copy_of,
+    kind=Kind.ELEMENTWISE,
+    loop=lambda x: x,
+    is_packing=True,
 )

@@ -8,7 +8,9 @@ from oarlock.composites.composite import Composite
 from oarlock.ir.graph import Graph, Node, Value, rewrite
 
 
-def inline(graph: Graph, options: Options, keeps: Callable[[Node], bool] = lambda _: False) -> Graph:
+def inline(
+    graph: Graph, options: Options, keeps: Callable[[Node], bool] = lambda _: False
+) -> Graph:
     """`keeps` tells the composites that the back end has kernels for."""
 
     def emit(target: Graph, node: Node, operands: list[Value], origin: str = "") -> Sequence[Value]:

@@ -32,6 +32,8 @@ class _ThroughViews:
 
 def runs_along(value: Value) -> bool:
     """Whether neighbours along the last axis are neighbours in memory."""
-    index = tuple(0 if size == 1 else dims.symbol(f"i{n}", size) for n, size in enumerate(value.shape))
+    index = tuple(
+        0 if size == 1 else dims.symbol(f"i{n}", size) for n, size in enumerate(value.shape)
+    )
     position = _ThroughViews(value)(index).position
     return index[-1] == 0 or dims.stride_of(position, str(index[-1])) == 1

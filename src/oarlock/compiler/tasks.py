@@ -98,7 +98,7 @@ def make_tasks(node: Node, boundaries: Boundaries) -> list[Task]:
 
 
 def tidy_loops(loops: list[Loop], body: Expr) -> tuple[list[Loop], Expr]:
-    """The fewest loops in the same order whose variables `body` does not divide, where it can be."""
+    """The fewest loops, in the same order, that spare `body` dividing their variables."""
     return _merge_loops(*_split_loops(list(loops), body))
 
 

@@ -32,10 +32,14 @@ class Composite(Operator):
         self.name = body.__name__
         self.body = body
         self.gradient: Callable[..., Gradients] | None = None
+        self._covered: int | None = None
         self._bodies: dict[Any, Graph] = {}
 
-    def define_gradient(self, gradient: Callable[..., Gradients]) -> Callable[..., Gradients]:
-        self.gradient = gradient
+    def define_gradient(
+        self, gradient: Callable[..., Gradients], operands: int | None = None
+    ) -> Callable[..., Gradients]:
+        """If it is only for the first `operands`, the body serves when more are needed."""
+        self.gradient, self._covered = gradient, operands
         return gradient
 
     def __call__(self, *operands: Tensor, **attributes: Any) -> Any:
@@ -46,6 +50,9 @@ class Composite(Operator):
         """The results of the body."""
         results = self.body(*operands, **attributes)
         return (results,) if isinstance(results, Tensor) else results
+
+    def _whole(self, *operands: Tensor, **attributes: Any) -> Sequence[Tensor]:
+        return self.replay(list(operands), attributes)
 
     def result_types(self, types: list[TensorType], params: dict[str, Any]) -> Sequence[TensorType]:
         if types != [value.type for value in params["body"].inputs]:
@@ -59,7 +66,7 @@ class Composite(Operator):
         attributes = {name: value for name, value in params.items() if name != "body"}
         operands = [current(operand) for operand in operands]
         if state.trace is None and _is_large(operands, attributes):
-            results: Sequence[Tensor] = native.run(self, self.expand, operands, attributes)
+            results: Sequence[Tensor] = native.run(self, self._whole, operands, attributes)
         elif state.trace is None and self.gradient is None:
             return self.expand(*operands, **attributes)
         elif state.trace is None:
@@ -80,7 +87,7 @@ class Composite(Operator):
         needed: Sequence[bool],
         attributes: dict[str, Any],
     ) -> Gradients:
-        if self.gradient is not None:
+        if self.gradient is not None and not any(needed[self._covered or len(needed) :]):
             return self.gradient(grads, operands, results, **attributes)
         body = functools.partial(self.expand, **attributes)
         return pull_back(body, list(operands), grads, needed)

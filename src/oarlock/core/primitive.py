@@ -97,7 +97,7 @@ class Primitive(Operator):
     is_packing: bool = False
     #: Overrides `has_kernel`.
     eager_kernel: bool | None = None
-    #: For dense work: `work(*arrays, **params)` is the size of an elementwise op that takes as long.
+    #: For dense work: `work(*arrays, **params)` is the size of an addition that takes as long.
     work: Callable[..., int] | None = None
 
     def __call__(self, *operands: Tensor, **params: Any) -> Tensor:

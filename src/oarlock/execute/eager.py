@@ -57,7 +57,7 @@ def _carrier(shape: Shape) -> Tensor:
 
 
 def _size_class(size: int) -> int:
-    """A dense kernel is tiled for the sizes that it first sees, so it serves only sizes near them."""
+    """A dense kernel is tiled for the sizes that it first sees, so it serves only nearby ones."""
     return size if size < 8 else 8 + size.bit_length() // 2
 
 
@@ -83,7 +83,7 @@ def run(
     carriers += [_carrier(params[name]) for name in sized]
     params = params | dict.fromkeys(sized)
     if getattr(key, "work", None):
-        key = key, *[_size_class(size) for operand in operands for size in operand.shape]
+        key = key, *[_size_class(size) for operand in operands for size in operand.value.shape]
 
     def traced(given: list[Any]) -> tuple[list[Any], list[bool]]:
         shapes, views = (carrier.shape[:-1] for carrier in given[len(layouts) :]), []

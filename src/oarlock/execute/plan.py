@@ -21,8 +21,8 @@ from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.pipeline import optimize
 from oarlock.compiler.weights import take_out_weight_work
-from oarlock.execute.weights import Derivation
 from oarlock.composites.composite import Composite
+from oarlock.execute.weights import Derivation
 from oarlock.ir.graph import Graph, Node, Value, key_of, with_sizes
 from oarlock.primitives.conversion import copy
 from oarlock.runtime import buffers
@@ -40,7 +40,12 @@ class _Step(NamedTuple):
 
 class Plan:
     def __init__(
-        self, graph: Graph, options: Options, hint: Hints, target: Target | None = None, weights: Collection[int] = ()
+        self,
+        graph: Graph,
+        options: Options,
+        hint: Hints,
+        target: Target | None = None,
+        weights: Collection[int] = (),
     ) -> None:
         """With `weights`, a call takes what the `derivations` give after the graph's inputs."""
         options = options.as_debugged()

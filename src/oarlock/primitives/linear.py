@@ -6,11 +6,9 @@ from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import ArgumentError
-from oarlock.core.primitive import Kind, Primitive
+from oarlock.core.primitive import Primitive
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
-from oarlock.loops.expressions import Expr
-from oarlock.loops.reader import Reader
 from oarlock.primitives.complex_parts import conjugate
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.elementwise import require_dtype

@@ -1,14 +1,18 @@
 """The one op behind every kind of attention."""
 
+import math
 from typing import Any
 
 from oarlock.base import dims, dtypes
 from oarlock.base.errors import ArgumentError
-from oarlock.composites import dropping
-from oarlock.composites.attention import attention as attend
+from oarlock.composites import attention as composites, dropping
+from oarlock.composites.attention import Band
 from oarlock.core.tensor import Tensor
+from oarlock.primitives.conversion import stop_gradient
 from oarlock.primitives.elementwise import require_dtype
+from oarlock.primitives.logic import equal, select
 from oarlock.primitives.movement import reshape
+from oarlock.primitives.transcendental import log
 from paddle._ops.sampling import generator
 from paddle._ops.table import op
 
@@ -47,22 +51,41 @@ def attention(
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    mask: Tensor | None,
+    mask: Tensor | Band | None,
     rate: float,
     scale: float | None,
     cap: float,
     also: str,
 ) -> list[Tensor]:
-    """See the composite. `rate` is that of dropout, and the scale is 1 / sqrt(features) if None."""
+    """See the composite. `rate` is that of dropout, and the scale is 1 / sqrt(features) if None.
+
+    `also` asks for a second result: "weights" or "log_sum_exp".
+    """
     _check(query, key, value)
     if not 0 <= rate <= 1:
         raise ArgumentError(f"the dropout rate must be from 0 to 1, but is {rate}.")
     scores = (*query.shape[:3], key.shape[2])
-    masks = [] if mask is None else [_fitted(mask, scores)]
+    band = mask if isinstance(mask, Band) else None
+    masks = [] if mask is None or band else [_fitted(mask, scores)]
     factor = None
     if rate:
         masks.append(dropping.kept(generator.next_key(), shape=scores, rate=float(rate)))
         factor = 1 / (1 - float(rate)) if rate < 1 else 1.0
     scale = max(int(query.shape[3]), 1) ** -0.5 if scale is None else float(scale)
-    attributes = {"scale": scale, "cap": float(cap), "kept_factor": factor, "also": also}
-    return list(attend.replay([query, key, value, *masks], attributes))
+    operands, attributes = (
+        [query, key, value, *masks],
+        {"scale": scale, "band": band, "kept_factor": factor},
+    )
+    if cap or also == "weights":
+        result, peak, sums, weights = composites.attention_with_weights(
+            *operands, **attributes, cap=float(cap)
+        )
+        if also == "weights":
+            return [result, weights]
+    else:
+        result, peak, sums = composites.attention(*operands, **attributes)
+    if not also:
+        return [result]
+    sees_none = equal(sums, 0)
+    logs = select(sees_none, -math.inf, log(select(sees_none, 1, sums)) + stop_gradient(peak))
+    return [result, reshape(logs, scores[:3])]

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.base.errors import AssertedError
+from oarlock.composites.attention import Band
 from paddle import tensor as T
 from paddle._core.dtype import DTypeLike
 from paddle._core.place import PlaceLike
 from paddle.compat.nn._layers import Linear
 from paddle.compat.nn.functional import linear
 from paddle.nn import functional as F
-from paddle.nn.functional.sdpa import attend, band
+from paddle.nn.functional.sdpa import attend, band_mask
 from paddle.nn.initializer import Constant, XavierNormal
 from paddle.nn.layer.layers import Layer
 from paddle.tensor.attribute import sizes_of
@@ -115,7 +116,7 @@ class MultiheadAttention(Layer):
         )
         batch, keys = sizes_of(key)[:2]
         if is_causal and attn_mask is None:
-            attn_mask = band(sizes_of(query)[1], keys, -1, None)
+            attn_mask = band_mask(Band(-1, None), sizes_of(query)[1], keys)
         mask = self._mask(query, keys, key_padding_mask, attn_mask)
         extras = [] if self.bias_k is None else [(self.bias_k, self.bias_v)]
         for pair in extras + [(key.new_zeros([]),) * 2] * self.add_zero_attn:

@@ -10,10 +10,11 @@ import contextlib
 import itertools
 from typing import TYPE_CHECKING, Any
 
+from oarlock.composites.attention import Band
 from paddle._core.handle import require_tensors
 from paddle._core.static_mode import one_op
 from paddle.nn.attention import SDPBackend, sdpa_kernel
-from paddle.nn.functional.sdpa import attend, band, require_rank
+from paddle.nn.functional.sdpa import attend, band_mask, require_rank
 from paddle.tensor.creation import arange, zeros
 from paddle.tensor.gathering import repeat_interleave
 from paddle.tensor.manipulation import concat, flatten, transpose, unflatten
@@ -72,7 +73,7 @@ def flash_attention(
     """`scaled_dot_product_attention`, and its weights or None."""
     require_rank("flash_attention", 4, query, key, value)
     rate = _rate("flash_attention", dropout, training, fixed_seed_offset, rng_name)
-    mask = band(query.shape[1], key.shape[1], None, 0 if causal else None)
+    mask = Band(None, 0) if causal else None
     also = "weights" if return_softmax else ""
     return attend(query, key, value, mask, rate, softmax_scale, also=also)
 
@@ -145,8 +146,8 @@ def _by_sequence(
     if len(spans[0]) != len(spans[1]):
         raise ValueError(f"{op}: queries and keys must be in the same number of sequences.")
     row, parts, done = [query.shape[1], value.shape[2]], [], 0
+    mask = None if window == (None, None) else Band(*window, ends_meet=True)
     for (start, stop), (first, last) in zip(*spans, strict=True):
-        mask = band(stop - start, last - first, *window, ends_meet=True)
         own = query[None, start:stop], key[None, first:last], value[None, first:last]
         parts += [zeros([start - done, *row], query.dtype), attend(*own, mask, *options)[0][0]]
         done = stop
@@ -301,7 +302,8 @@ def flashmask_attention(
     rate = _rate(op, dropout, training, fixed_seed_offset, rng_name)
     (_, queries, heads, _), keys = query.shape, key.shape[1]
     before, after = window_size if isinstance(window_size, list | tuple) else (window_size,) * 2
-    mask = band(queries, keys, before, 0 if causal else after, ends_meet=True)
+    after = 0 if causal else after
+    mask: Any = None if before is None and after is None else Band(before, after, ends_meet=True)
     parts = []
     if startend_row_indices is not None:
         require_tensors(op, startend_row_indices)
@@ -311,6 +313,8 @@ def flashmask_attention(
         parts.append(
             (block_mask != 0)[:, :, arange(queries) // _BLOCK][..., arange(keys) // _BLOCK]
         )
+    if parts and mask is not None:
+        mask = band_mask(mask, queries, keys)
     for part in parts:
         if 1 < part.shape[1] < heads:
             part = repeat_interleave(part, heads // part.shape[1], axis=1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oarlock.composites.attention import Band
 from paddle._core.handle import require_tensors
 from paddle._core.static_mode import one_op
 from paddle._ops.attention import attention
@@ -25,26 +26,16 @@ def require_rank(op: str, rank: int, *tensors: Tensor) -> None:
         raise ValueError(f"{op}: tensors of {rank} axes are needed, but got {found}.")
 
 
-def band(
-    queries: Any, keys: Any, before: int | None, after: int | None, ends_meet: bool = False
-) -> Tensor | None:
-    """Which keys each query sees, if it looks so far `before` and `after` itself.
-
-    None is no limit. The first query is level with the first key, or the last with the last.
-    """
-    if before is None and after is None:
-        return None
-    ahead = arange(keys) - arange(queries)[:, None] - (keys - queries if ends_meet else 0)
-    if before is None or after is None:
-        return ahead <= after if before is None else ahead >= -before
-    return (ahead >= -before) & (ahead <= after)
+def band_mask(band: Band, queries: Any, keys: Any) -> Tensor:
+    """Which keys each query sees, for joining with other masks."""
+    return band.holds(arange(keys) - arange(queries)[:, None] - band.lead(queries, keys))
 
 
 def attend(
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    mask: Tensor | None,
+    mask: Tensor | Band | None,
     rate: float,
     scale: float | None,
     cap: float = 0.0,
@@ -89,7 +80,7 @@ def scaled_dot_product_attention(
             f"{op}: without enable_gqa the numbers of heads must match, "
             f"but are {query.shape[2]} and {key.shape[2]}."
         )
-    mask = band(query.shape[1], key.shape[1], None, 0) if is_causal else attn_mask
+    mask = Band(None, 0) if is_causal else attn_mask
     result, _ = attend(query, key, value, mask, dropout_p if training else 0.0, scale)
     return result[0] if is_lone else result
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from oarlock.backends.cpu.nest_body import NestBody
+from oarlock.backends.cpu.nest_body import Launch, NestBody
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Symbolic
@@ -27,6 +27,9 @@ class DenseBody(NestBody):
         #: The dtype that sums are kept in, and how many of it a register holds.
         self.dtype = dtypes.computed_in(self.node.operands[0].dtype)
         self.lanes = target.vector_bytes // self.dtype.itemsize
+
+    def build(self) -> Launch:
+        raise NotImplementedError
 
     def operand(self, number: int, *index: Dim, when: Expr = ALWAYS) -> Expr:
         """An operand's element, in the dtype of the sums."""
@@ -66,4 +69,6 @@ def only_if_positive(margin: Dim, body: Statements) -> Statements:
 def share_of(count: Dim, number: Symbolic) -> tuple[Dim, Dim]:
     """The range that share `number` has, when `count` things are dealt out as evenly as can be."""
     shares = dims.extent_of(number)
-    return dims.floor_divide(number * count, shares), dims.floor_divide((number + 1) * count, shares)
+    return dims.floor_divide(number * count, shares), dims.floor_divide(
+        (number + 1) * count, shares
+    )

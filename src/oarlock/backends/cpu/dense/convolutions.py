@@ -89,7 +89,9 @@ def _is_depthwise(groups: int, outputs: Dim, channels: Dim) -> bool:
     return groups > 1 and outputs == 1 and channels == 1
 
 
-def _suits_winograd(lowering: Lowering, x: Tensor, kernels: Tensor, counts: Sequence[Dim], form: Form) -> bool:
+def _suits_winograd(
+    lowering: Lowering, x: Tensor, kernels: Tensor, counts: Sequence[Dim], form: Form
+) -> bool:
     hint, (groups, outputs, channels, *taps) = lowering.hint, kernels.shape
     if (
         taps != [winograd.TAPS] * 2
@@ -118,7 +120,9 @@ def _convolve(lowering: Lowering, x: Tensor, kernels: Tensor, form: Form) -> Ten
     if _suits_winograd(lowering, x, kernels, counts, form):
         packed = lowering.panels(reshape(widened(right), right.shape[1:]))
         before = tuple(first for first, _ in form.padding)
-        return winograd.winograd(x, *winograd.winograd_weights(packed), before=before, shape=shape)[0]
+        return winograd.winograd(x, *winograd.winograd_weights(packed), before=before, shape=shape)[
+            0
+        ]
     left = _by_group(_windows(x, taps, counts, form), form.groups)
     # A pointwise kernel is a matrix, which the product can pack as it goes.
     return _joined_groups(lowering.contract(left, right, 1, reorders=dims.product(taps) != 1))
@@ -154,7 +158,7 @@ def lower_conv_transpose(
 
 
 def _spread_over_taps(lowering: Lowering, y: Tensor, kernels: Tensor) -> Tensor:
-    """What each pixel of `y` adds to each pixel of its window: [batch, *counts, *taps, channels]."""
+    """What each pixel of `y` adds to its window: [batch, *counts, *taps, channels]."""
     groups, outputs, channels, *taps = kernels.shape
     assert isinstance(groups, int)
     if _is_depthwise(groups, outputs, channels):

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from oarlock.backends.cpu import jit
-from oarlock.backends.cpu.dense import convolutions
+from oarlock.backends.cpu.dense import attention, convolutions
 from oarlock.backends.cpu.dense.layouts import Layouts
-from oarlock.backends.cpu.dense.products import Lowering, lower_matmul
+from oarlock.backends.cpu.dense.products import THIN, Lowering, lower_matmul
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, dtypes
 from oarlock.base.state import state
@@ -13,16 +13,22 @@ from oarlock.compiler.dense import stored
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.simplify import simplify
+from oarlock.composites import attention as composites
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import Graph, Node
+from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.convolution import conv, conv_transpose, conv_weight_gradient
 from oarlock.primitives.linear import matmul
-from oarlock.primitives.movement import move_axis
+from oarlock.primitives.movement import move_axis, transpose
 from oarlock.trace.recorder import Recorder
 
 _CONVOLUTIONS: dict[object, Callable[..., Tensor]] = {
     conv: convolutions.lower_conv,
     conv_transpose: convolutions.lower_conv_transpose,
+}
+_ATTENTIONS = {
+    composites.attention: attention.attention,
+    composites.attention_gradient: attention.attention_gradient,
 }
 #: Fewer channels than this leave most lanes of a vector idle, so they do not stay last.
 _FEW_CHANNELS = 8
@@ -39,6 +45,10 @@ class DenseLowering:
             suits = not dims.names_in(node.operands[1].shape[2:])
         elif node.op is conv_weight_gradient:
             suits = not dims.names_in(node.params["taps"])
+        elif node.op in _ATTENTIONS:
+            # A few queries would not fill a vector, and their scores take little memory.
+            queries = node.operands[0].shape[2]
+            suits = not isinstance(queries, int) or queries > THIN
         else:
             suits = node.op is matmul
         return (
@@ -68,6 +78,8 @@ class DenseLowering:
             results = state.trace.record(node.op, operands, node.params)
         elif node.op is matmul:
             results = [lower_matmul(lowering, *operands)]
+        elif node.op in _ATTENTIONS:
+            results = _lower_attention(node, operands)
         elif node.op is conv_weight_gradient:
             images = map(layouts.image, node.operands)
             results = [convolutions.lower_conv_weight_gradient(lowering, *images, **node.params)]
@@ -79,3 +91,13 @@ class DenseLowering:
                 return
             results = [stored(move_axis(image, image.ndim - 1, 1))]
         layouts.plain.update(zip(node.results, results, strict=True))
+
+
+def _lower_attention(node: Node, operands: list[Tensor]) -> list[Tensor]:
+    attributes = {name: value for name, value in node.params.items() if name != "body"}
+    # Keys and values are read an element at a time, which is too slow to widen them on the way.
+    operands[1:3] = map(widened, operands[1:3])
+    results = _ATTENTIONS[node.op](*operands, **attributes)
+    for number in range(1 if node.op is composites.attention else len(results)):
+        results[number] = cast(transpose(results[number], (0, 2, 1, 3)), operands[0].dtype)
+    return results

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oarlock.backends.cpu.dense.body import DenseBody, Statements, only_if_positive, over, share_of
-from oarlock.backends.cpu.dense.registers import Tile, transposed
+from oarlock.backends.cpu.dense.registers import Tile, turn
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims
@@ -68,7 +68,9 @@ panels = Primitive(
 )
 
 
-def _product_type(left: TensorType, right: TensorType, *, batch: int, columns: Dim) -> list[TensorType]:
+def _product_type(
+    left: TensorType, right: TensorType, *, batch: int, columns: Dim
+) -> list[TensorType]:
     sums = len(right.shape) - batch - 2
     return [TensorType((*left.shape[:-sums], columns), left.dtype)]
 
@@ -119,7 +121,7 @@ class Product(DenseBody):
         self._transposes = along_terms == 1 and not is_contiguous
 
     def _cut_sums(self) -> None:
-        """The parts of a long sum are runs along the outermost loop whose inner loops fit in one."""
+        """A long sum's parts are runs along the outermost loop whose inner loops fit in one."""
         limit = _STREAMS_PER_PART if self._streams else _TERMS_PER_PART
         extents = [dims.extent_of(variable) for variable in self._terms]
         self._is_one_part = dims.is_nonnegative(limit - dims.product(extents))
@@ -151,7 +153,9 @@ class Product(DenseBody):
             return {-(-count // number) for number in range(fewest, fewest + 8 * threads)}
 
         def tallest(panels: int) -> int:
-            return 1 << 30 if self._is_one_part else max(1, room // (panels * row_bytes * tile.height))
+            return (
+                1 << 30 if self._is_one_part else max(1, room // (panels * row_bytes * tile.height))
+            )
 
         def time(choice: tuple[int, int]) -> float:
             panels, tiles = choice
@@ -179,7 +183,10 @@ class Product(DenseBody):
     def build(self) -> Launch:
         tile, pitch = self._tile, self._block_panels * self._tile.width
         left_edge, right_edge, top, bottom = map(dims.symbol, ("left", "right", "top", "bottom"))
-        spans = share_of(dims.extent_of(self._panel), self._across), share_of(self._tiles, self._down)
+        spans = (
+            share_of(dims.extent_of(self._panel), self._across),
+            share_of(self._tiles, self._down),
+        )
         names = ("left", "right", "top", "bottom")
         body: Statements = list(map(Bind, names, (*spans[0], *spans[1])))
         number = dims.symbol("tile", self._tiles)
@@ -201,7 +208,9 @@ class Product(DenseBody):
             stores = self.finished(position, load(sums, place(self._row, column)))
             end = dims.minimum(right_edge * tile.width, self._columns)
             along = For("column", left_edge * tile.width, end, stores, tile.lanes)
-            return For("row", start * tile.height, dims.minimum(stop * tile.height, self._rows), [along])
+            return For(
+                "row", start * tile.height, dims.minimum(stop * tile.height, self._rows), [along]
+            )
 
         pack, right = self._packed(left_edge, right_edge)
         one_tile = self._tile_of_rows(number, left_edge, right_edge, right, sink)
@@ -243,7 +252,9 @@ class Product(DenseBody):
                 rows[n] = dims.symbol(f"row{n}", self._rows)
 
         def summed(shape: Tile) -> Statements:
-            return shape.sum(self._over_part, lambda n: reindex(self._left, {"row": rows[n]}), right, sink)
+            return shape.sum(
+                self._over_part, lambda n: reindex(self._left, {"row": rows[n]}), right, sink
+            )
 
         whole, rest = divmod(columns, tile.width) if isinstance(columns, int) else (0, 0)
         narrow = Tile(tile.height, -(-rest // tile.lanes), tile.lanes)
@@ -261,27 +272,27 @@ class Product(DenseBody):
         depth = self._depth + lanes * self._transposes
         packed = self.new_scratch(self.dtype, self._block_panels * depth * tile.width)
         line = ((self._panel - start) * depth + self._place_in_part) * tile.width
-        vector, lane = dims.symbol("vector", tile.vectors), dims.symbol("lane", lanes)
         if self._transposes:
             variable, first, end = self._runs[-1]
-            top = first + dims.symbol("square") * lanes
-            inside = expressions.index(top + lane) < expressions.index(end)
-            rows = [
-                expressions.guarded(
-                    reindex(self._right, {"within": vector * lanes + n, str(variable): top + lane}),
-                    inside,
+
+            def read(column: Dim, term: Dim, inside: Expr) -> Expr:
+                place = {"within": column, str(variable): first + term}
+                return expressions.guarded(reindex(self._right, place), inside)
+
+            def write(term: Dim, column: Dim, x: Expr) -> Statement:
+                return Store(
+                    packed, dims.substitute(line, {str(variable): first + term}) + column, x
                 )
-                for n in range(lanes)
-            ]
-            corner = dims.substitute(line, {str(variable): top}) + vector * lanes + lane
-            stores: Statements = [
-                Store(packed, corner + n * tile.width, x) for n, x in enumerate(transposed(rows))
-            ]
-            count = dims.ceil_divide(end - first, lanes)
-            squares = For("square", 0, count, [For("lane", 0, lanes, stores, lanes)])
-            pack = [For("panel", start, stop, over([vector], self._over_part([squares], True)))]
+
+            squares = turn((tile.width, end - first), lanes, read, write)
+            pack: Statements = [For("panel", start, stop, self._over_part(squares, skip_last=True))]
         else:
+            lane = dims.symbol("lane", lanes)
             columns = [lane + n * lanes for n in range(tile.vectors)]
-            stores = [Store(packed, line + x, reindex(self._right, {"within": x})) for x in columns]
-            pack = self._over_part([For("panel", start, stop, [For("lane", 0, lanes, stores, lanes)])])
-        return list(pack), lambda column: load(packed, line + column)
+            stores: Statements = [
+                Store(packed, line + x, reindex(self._right, {"within": x})) for x in columns
+            ]
+            pack = self._over_part(
+                [For("panel", start, stop, [For("lane", 0, lanes, stores, lanes)])]
+            )
+        return pack, lambda column: load(packed, line + column)

@@ -16,7 +16,7 @@ from oarlock.primitives.movement import replaced, reshape
 from oarlock.primitives.reduction import total
 
 #: Up to this many rows or columns, a sum along contiguous terms beats packing them.
-_THIN = 3
+THIN = 3
 #: Fewer terms than this do not fill the vectors of such a sum.
 _SHORT_SUM = 16
 
@@ -34,7 +34,9 @@ class Lowering:
         width = panel_width(self.hint(right.shape[-1]), dtype, self.target)
         return panels(right, batch=batch, width=width)
 
-    def contract(self, left: Tensor, right: Tensor, batch: int = 0, reorders: bool = False) -> Tensor:
+    def contract(
+        self, left: Tensor, right: Tensor, batch: int = 0, reorders: bool = False
+    ) -> Tensor:
         """[*batch, *rows, *sums] by [*batch, *sums, columns], in the dtype that sums are kept in.
 
         With `reorders`, the right operand is packed by a kernel of its own, once for all rows.
@@ -46,7 +48,7 @@ class Lowering:
 
 def lower_matmul(lowering: Lowering, x: Tensor, y: Tensor) -> Tensor:
     (*_, rows, depth), columns, batch = x.shape, y.shape[-1], x.ndim - 2
-    few_rows, few_columns = (isinstance(n, int) and n <= _THIN for n in (rows, columns))
+    few_rows, few_columns = (isinstance(n, int) and n <= THIN for n in (rows, columns))
     is_long = lowering.hint(depth) >= _SHORT_SUM
     x_rows, y_columns = swap_last_axes(x), swap_last_axes(y)
     if few_columns and not few_rows and runs_along(x_rows.value):

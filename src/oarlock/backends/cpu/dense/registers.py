@@ -1,17 +1,17 @@
 """The two things that dense kernels do in registers: sum a tile, and transpose a square."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims
 from oarlock.base.dims import Dim
 from oarlock.base.dtypes import DType
-from oarlock.loops.expressions import Expr, apply
+from oarlock.loops.expressions import Expr, apply, within
 from oarlock.loops.statements import Accumulate, Accumulator, For, Reset, Statement
 
 #: Each row of a tile may need a general register for its address.
-_MOST_ROWS = 8
+MOST_ROWS = 8
 #: With fewer sums than this under way, the multipliers wait for their own results.
 _FEWEST_SUMS = 12
 
@@ -38,7 +38,7 @@ class Tile:
         lanes = min(width, target.vector_bytes // dtype.itemsize)
         vectors = width // lanes
         # One row of the right operand and an element of the left need registers too.
-        most = min(_MOST_ROWS, (target.vector_registers - vectors - 1) // vectors)
+        most = min(MOST_ROWS, (target.vector_registers - vectors - 1) // vectors)
         if not isinstance(rows, int):
             return cls(most, vectors, lanes)
         heights = range(most, min(most, -(-_FEWEST_SUMS // vectors)) - 1, -1)
@@ -72,10 +72,30 @@ class Tile:
         return [For("lane", 0, self.lanes, [*resets, *loops(terms), *results], self.lanes)]
 
 
-def transposed(rows: Sequence[Expr]) -> list[Expr]:
-    """The columns of a square, in a vector loop that has one lane for each of its `rows`."""
-    rows, half = list(rows), len(rows) // 2
-    for _ in range(half.bit_length()):
-        pairs = zip(rows[:half], rows[half:], strict=True)
+def turn(
+    shape: tuple[Dim, Dim],
+    lanes: int,
+    read: Callable[[Dim, Dim, Expr], Expr],
+    write: Callable[[Dim, Dim, Expr], Statement],
+) -> list[Statement]:
+    """Transpose a matrix of `shape`, in squares of `lanes` that may overhang its edges.
+
+    `read(row, column, whether the column is inside)` runs along rows in memory, and
+    `write(column, row, element)` along columns.
+    """
+    lane = dims.symbol("lane", lanes)
+    down, across = (
+        dims.symbol(name, dims.ceil_divide(size, lanes))
+        for name, size in zip(("square_row", "square_column"), shape, strict=True)
+    )
+    top, left = down * lanes, across * lanes
+    rows = [read(top + n, left + lane, within(left + lane, shape[1])) for n in range(lanes)]
+    for _ in range(lanes.bit_length() - 1):
+        pairs = zip(rows[: lanes // 2], rows[lanes // 2 :], strict=True)
         rows = [apply(op, a, b) for a, b in pairs for op in ("zip_low", "zip_high")]
-    return rows
+    body = [write(left + n, top + lane, x) for n, x in enumerate(rows)]
+    for variable in (lane, across, down):
+        body = [
+            For(str(variable), 0, dims.extent_of(variable), body, lanes if variable is lane else 1)
+        ]
+    return body

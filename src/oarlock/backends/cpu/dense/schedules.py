@@ -1,6 +1,6 @@
 """The schedule of each dense op."""
 
-from oarlock.backends.cpu.dense import product, winograd
+from oarlock.backends.cpu.dense import attention, product, winograd
 from oarlock.backends.cpu.dense.body import DenseBody
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.target import Target
@@ -8,6 +8,8 @@ from oarlock.compiler.fusion import Nest
 from oarlock.compiler.patterns import Hints
 
 _SCHEDULES: dict[object, type[DenseBody]] = {
+    attention.attention: attention.Attention,
+    attention.attention_gradient: attention.AttentionGradient,
     product.product: product.Product,
     winograd.winograd: winograd.Winograd,
     winograd.winograd_weights: winograd.WinogradWeights,

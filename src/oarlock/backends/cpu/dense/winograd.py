@@ -18,7 +18,7 @@ from oarlock.compiler.fusion import Nest
 from oarlock.compiler.patterns import Hints
 from oarlock.ir.graph import TensorType
 from oarlock.loops.expressions import Expr, apply, both, load, within
-from oarlock.loops.statements import Bind, Buffer, For, Prefetch, Store
+from oarlock.loops.statements import Bind, Buffer, For, Store
 from oarlock.runtime import cores
 
 TAPS, RESULTS, PATCH = 3, 4, 6
@@ -60,7 +60,9 @@ def _points_to_results(m: Sequence[Expr]) -> list[Expr]:
 
 
 def _along_both_axes(
-    transform: Callable[[Sequence[Expr]], list[Expr]], size: int, element: Callable[[int, int], Expr]
+    transform: Callable[[Sequence[Expr]], list[Expr]],
+    size: int,
+    element: Callable[[int, int], Expr],
 ) -> list[Expr]:
     """The transform of a square of elements, in row-major order."""
     columns = [transform([element(y, x) for y in range(size)]) for x in range(size)]
@@ -92,7 +94,9 @@ class WinogradWeights(DenseBody):
         return self.launch([panel, channel], [along], 4 * POINTS * shape[3])
 
 
-def _winograd_type(x: TensorType, weights: TensorType, *, before: Shape, shape: Shape) -> list[TensorType]:
+def _winograd_type(
+    x: TensorType, weights: TensorType, *, before: Shape, shape: Shape
+) -> list[TensorType]:
     return [TensorType(shape, weights.dtype)]
 
 
@@ -120,7 +124,7 @@ class Winograd(DenseBody):
         self._sums = self.new_scratch(self.dtype, POINTS * self._sum_step)
 
     def _cut_blocks(self) -> None:
-        """Each block reads all the weights, so it is as large as the cache and the threads allow."""
+        """Each block reads all the weights, so it is as large as cache and threads allow."""
         hint, tile, threads = self.hint, self._tile, cores.thread_count()
         channels, panels = map(dims.extent_of, (self._channel, self._panel))
         tile_bytes = POINTS * tile.height * (hint(channels) + tile.width) * self.dtype.itemsize
@@ -172,7 +176,9 @@ class Winograd(DenseBody):
         top = number * tile.height
         sums = tile.sum(
             lambda terms: over([channel], terms),
-            lambda row: load(self._inputs, point * self._input_step + (top + row) * self._pitch + channel),
+            lambda row: load(
+                self._inputs, point * self._input_step + (top + row) * self._pitch + channel
+            ),
             lambda column: self.operand(1, self._panel, point, channel, column),
             lambda row, column, total: Store(
                 self._sums, point * self._sum_step + (top + row) * tile.width + column, total
@@ -191,12 +197,18 @@ class Winograd(DenseBody):
         results = enumerate(_along_both_axes(_points_to_results, PATCH, point))
         stores: Statements = [Store(square, n * tile.width + place, x) for n, x in results]
 
-        y, x, column = (dims.symbol(name, n) for name, n in zip(("y", "x", "column"), shape[1:], strict=True))
+        y, x, column = (
+            dims.symbol(name, n) for name, n in zip(("y", "x", "column"), shape[1:], strict=True)
+        )
         starts = [RESULTS * corner[0], RESULTS * corner[1], self._panel * tile.width]
         steps = [RESULTS, RESULTS, tile.width]
         offsets = [i - start for i, start in zip((y, x, column), starts, strict=True)]
-        body = self.finished(dims.ravel((image, y, x, column), shape), load(square, dims.ravel(offsets, steps)))
-        for variable, start, step in reversed(list(zip((y, x, column), starts, steps, strict=True))):
+        body = self.finished(
+            dims.ravel((image, y, x, column), shape), load(square, dims.ravel(offsets, steps))
+        )
+        for variable, start, step in reversed(
+            list(zip((y, x, column), starts, steps, strict=True))
+        ):
             stop = dims.minimum(start + step, dims.extent_of(variable))
             body = [For(str(variable), start, stop, body, tile.lanes if variable is column else 1)]
         return [For("within", 0, tile.width, stores, tile.lanes), *body]
