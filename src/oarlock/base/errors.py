@@ -35,6 +35,10 @@ class NotATensorError(ArgumentError, TypeError):
     """Something else stands where a tensor must. Likewise."""
 
 
+class MixedDTypesError(ArgumentError, TypeError):
+    """Tensors to be joined differ in dtype. In static mode Paddle raises the last base class."""
+
+
 class BadIndexError(OarlockError, IndexError, ValueError):
     """An index or axis is out of range. Paddle raises either base class, depending on the op."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.dtypes import Array
-from oarlock.base.errors import ArgumentError
+from oarlock.base.errors import ArgumentError, MixedDTypesError
 from oarlock.base.state import state
 from oarlock.core.primitive import Kind, Primitive
 from oarlock.core.tensor import OPERATORS, Tensor
@@ -300,10 +300,6 @@ update_p: Primitive = Primitive(
     kind=Kind.INDEXED,
     loop=_update_loop,
 )
-
-
-class MixedDTypesError(ArgumentError, TypeError):
-    """The parts differ in dtype. In static mode Paddle raises the last base class."""
 
 
 def _concat_type(*parts: TensorType, axis: int) -> TensorType:

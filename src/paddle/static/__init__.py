@@ -3,7 +3,7 @@
 from paddle._tracing.build_strategy import BuildStrategy
 from paddle.metric import accuracy
 from paddle.nn.initializer._defaults import create_parameter
-from paddle.static import nn
+from paddle.static import amp as amp, nn
 from paddle.static._averaging import ExponentialMovingAverage
 from paddle.static._backward import append_backward, gradients
 from paddle.static._globals import (

@@ -119,6 +119,9 @@ class GradientCheck:
         for name, given, reference in zip(self._wanted, gradients, self._references, strict=True):
             subject = f"The gradient of {self._call.op.type} for {name}, from {route},"
             found, wanted = widened(given), np.array(reference)
+            if wanted.squeeze().shape == found.squeeze().shape:
+                # Tests of matmul work a vector's gradient out as that of a matrix.
+                wanted = wanted.reshape(found.shape)
             require_shape(subject, found, wanted)
             # A mean's gradient shrinks as the output grows, and so does what counts as small.
             unit = min(1.0, max(magnitude(wanted), _least_unit(given)))

@@ -250,7 +250,7 @@ def test_every_loop_rule_has_a_case_for_each_of_its_dtypes():
         op
         for module in modules
         for _, op in inspect.getmembers(importlib.import_module(module.name))
-        if isinstance(op, Primitive) and op.kind is not Kind.HOST
+        if isinstance(op, Primitive) and (op.kind is not Kind.HOST or op is matmul)
     }
     assert matmul in native
     missing = native - {op for op, _ in covered}
