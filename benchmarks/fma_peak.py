@@ -48,28 +48,30 @@ def host() -> llvm.TargetMachine:
     )
 
 
-def rate(lanes: int, threads: int) -> float:
+def rate(lanes: int, cores: set[int]) -> float:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(loop(lanes)), host())
     engine.finalize_object()
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
     spin = signature(engine.get_function_address("spin"))
 
-    def work(sums: np.ndarray) -> None:
+    def work(core: int) -> None:
+        os.sched_setaffinity(0, [core])
+        sums = np.ones(lanes, np.float32)
         spin(sums.ctypes.data, STEPS)
         assert (sums == STEPS + 1).all(), "The loop skipped some of its steps."
 
     def seconds() -> float:
         start = time.perf_counter()
-        list(pool.map(work, np.ones((threads, lanes), np.float32)))
+        list(pool.map(work, cores))
         return time.perf_counter() - start
 
-    with ThreadPoolExecutor(threads) as pool:
-        return 2 * lanes * CHAINS * STEPS * threads / min(seconds() for _ in range(10))
+    with ThreadPoolExecutor(len(cores)) as pool:
+        return 2 * lanes * CHAINS * STEPS * len(cores) / min(seconds() for _ in range(15))
 
 
 def fma_peak() -> float:
     """Operations a second on every core, at the best vector width. An FMA counts as two."""
-    return max(rate(lanes, len(os.sched_getaffinity(0))) for lanes in (4, 8, 16))
+    return max(rate(lanes, os.sched_getaffinity(0)) for lanes in (4, 8, 16))
 
 
 if __name__ == "__main__":

@@ -35,14 +35,14 @@ def memory_bandwidth() -> float:
         return max(max(rate(np.copyto, targets, sources), rate(np.max, sources)) for _ in range(5))
 
 
-def check_results(ours: Path, theirs: Path, tolerance: float) -> None:
+def check_results(ours: Path, theirs: Path) -> None:
     with np.load(ours) as found, np.load(theirs) as expected:
         assert found.files == expected.files
         for key in found.files:
             a, b = found[key], expected[key]
             assert a.shape == b.shape, f"{key} of {ours.stem} is {a.shape}, not {b.shape}."
             error = np.abs(a - b).max() / np.abs(b).max()
-            assert error <= tolerance, f"{key} of {ours.stem} is off by {error:.1e}."
+            assert error <= 1e-4, f"{key} of {ours.stem} is off by {error:.1e}."
 
 
 def race(processes: Sequence[Process], name: str, odd: bool) -> dict[Contender, float]:
@@ -52,7 +52,7 @@ def race(processes: Sequence[Process], name: str, odd: bool) -> dict[Contender, 
         for process, path in zip(processes, paths, strict=True):
             process.ask("load", name, odd, str(path))
         for path in paths[:-1]:
-            check_results(path, paths[-1], WORKLOADS[name].tolerance)
+            check_results(path, paths[-1])
     rounds = [[p.ask("measure", ROUND_SECONDS) for p in processes] for _ in range(ROUNDS)]
     medians = map(statistics.median, zip(*rounds, strict=True))
     return dict(zip((process.contender for process in processes), medians, strict=True))

@@ -20,11 +20,16 @@ class Work:
     keywords: dict[str, int] = field(default_factory=dict)
     #: The operations of its matrix products and convolutions, by the direct algorithms.
     flops: int = 0
+    #: The leading arrays are rounded to odd multiples of these.
+    steps: Sequence[float] = ()
 
     def arrays(self) -> list[np.ndarray]:
         random = np.random.default_rng(0)
         bounded = [*((shape, 1) for shape in self.shapes), *self.weights]
-        return [random.uniform(-b, b, shape).astype(np.float32) for shape, b in bounded]
+        arrays = [random.uniform(-b, b, shape).astype(np.float32) for shape, b in bounded]
+        for n, step in enumerate(self.steps):
+            arrays[n] = (arrays[n] // (2 * step) * 2 + 1) * step
+        return arrays
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,6 @@ class Workload:
     passes: int = 0
     #: The inputs whose gradients are taken of the function's result.
     differentiated: tuple[int, ...] = ()
-    #: How far a result may be from a peer's, as a share of the largest element.
-    tolerance: float = 1e-4
 
     def work(self, odd: bool) -> Work:
         work = self.odd if odd else self.given
@@ -71,9 +74,14 @@ def convnet_work(batch: int, narrow: int, wide: int, height: int, width: int, gr
     for inputs, outputs, pixels in layers:
         weights += [((outputs, inputs, 3, 3), math.sqrt(6 / (9 * inputs))), ((outputs,), 0.1)]
         flops.append(2 * batch * pixels * outputs * inputs * 9)
+    shapes = [(batch, narrow, height, width)]
+    if not grads:
+        return Work(shapes, weights, flops=sum(flops))
+    # If rounding moved an input of relu across zero, a gradient would change as much as if a kernel
+    # had dropped a pixel. So the input of the nth inner relu is made an odd multiple of 32 ** -n.
+    steps = 1, 1 / 16, 32**-1, 1 / 16, 32**-2, 1 / 16, 32**-3
     # The first convolution's input needs no gradient.
-    total = 3 * sum(flops) - flops[0] if grads else sum(flops)
-    return Work([(batch, narrow, height, width)], weights, flops=total)
+    return Work(shapes, weights, flops=3 * sum(flops) - flops[0], steps=steps)
 
 
 WORKLOADS = {
@@ -112,14 +120,11 @@ WORKLOADS = {
     "convnet_infer": Workload(
         "dense", convnet_work(8, 64, 128, 56, 56, False), convnet_work(7, 67, 131, 57, 55, False)
     ),
-    # Rounding puts a few inputs of relu on the other side of zero, and each of those adds or
-    # removes one term of a gradient. A kernel that drops one pixel an image is further off.
     "convnet_grads": Workload(
         "dense",
         convnet_work(8, 64, 128, 56, 56, True),
         convnet_work(7, 67, 131, 57, 55, True),
         differentiated=tuple(range(1, 9)),
-        tolerance=1e-3,
     ),
     "small_mlp_grads": Workload(
         "tiny",
