@@ -1,7 +1,7 @@
 """Decides which nodes run on the host, and which values are computed once and not inlined."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oarlock.base import dims, dtypes
 from oarlock.compiler.algebra import made_by
@@ -110,10 +110,14 @@ def _choose_roots(graph: Graph, found: Boundaries, hint: Hints) -> None:
 
     def make_root(value: Value, above_cost: int) -> None:
         """Store what is behind any views of `value`, if computing it costs more than given."""
+        views = []
         while found.is_inlined(value) and value.node and value.node.op.is_view:
+            views.append(value)
             value = value.node.operands[0]
         if look_up(value).cost > above_cost:
             found.roots.add(value)
+        for view in views if not found.is_inlined(value) else ():
+            inlined[view] = replace(inlined[view], cost=0, sources=frozenset({value}))
 
     for node in graph.nodes:
         if found.host.get(node):

@@ -24,16 +24,38 @@ def split(joint: Graph, seed_count: int, result_count: int, hint: Hints) -> tupl
     first_seed = len(joint.inputs) - seed_count
     inputs, seeds = joint.inputs[:first_seed], joint.inputs[first_seed:]
     results, grads = joint.outputs[:result_count], joint.outputs[result_count:]
-    kept = _worth_keeping(subgraph(joint, inputs, results), hint)
-    backward = subgraph(joint, [*kept, *seeds], grads)
-    used = {operand for node in backward.nodes for operand in node.operands}.union(grads)
-    saved = [value for value in kept if value in used]
-    backward.inputs = [*saved, *seeds]
+    forward = subgraph(joint, inputs, results)
+
+    def read_of(kept: Sequence[Value]) -> list[Value]:
+        nodes = subgraph(joint, [*kept, *seeds], grads).nodes
+        used = {operand for node in nodes for operand in node.operands}.union(grads)
+        return [value for value in kept if value in used]
+
+    kept, sources = _worth_keeping(forward, hint)
+    # What a dense kernel reads is in memory anyway. It is saved if that spares one of its sources.
+    written = [value for value in _dense_operands(forward) if value not in sources[value]]
+    needed = {*read_of([*kept, *written]), *inputs}
+    saved = read_of([*kept, *(value for value in written if not needed >= sources[value])])
+    backward = subgraph(joint, [*saved, *seeds], grads)
     return detached(subgraph(joint, inputs, [*results, *saved])), detached(backward)
 
 
-def _worth_keeping(forward: Graph, hint: Hints) -> list[Value]:
-    """The values of the forward half that the backward half should read and not recompute."""
+def _dense_operands(graph: Graph) -> list[Value]:
+    """What lies behind the views that dense nodes read."""
+    found: dict[Value, None] = {}
+    for node in graph.nodes:
+        for value in node.operands if node.op.kind is Kind.DENSE else ():
+            while value.node is not None and value.node.op.is_view:
+                value = value.node.operands[0]
+            if value.node is not None and value.node.operands and not value.node.op.is_packing:
+                found[value] = None
+    return list(found)
+
+
+def _worth_keeping(
+    forward: Graph, hint: Hints
+) -> tuple[list[Value], dict[Value, frozenset[Value]]]:
+    """The values too costly to recompute, and for every value those of them that it comes from."""
 
     def size(value: Value) -> int:
         return hint(dims.product(value.shape)) * value.dtype.itemsize
@@ -51,12 +73,12 @@ def _worth_keeping(forward: Graph, hint: Hints) -> list[Value]:
                 and cost <= _RECOMPUTE_LIMIT
                 and sum(map(size, sources)) < (_READ_ALLOWANCE + 0.5) * size(value)
             )
-            if is_cheap or node.op.is_view or not node.operands:
+            if is_cheap or node.op.is_view or node.op.is_packing or not node.operands:
                 recipes[value] = sources, cost
             else:
                 kept.append(value)
                 recipes[value] = frozenset({value}), 0
-    return kept
+    return kept, {value: sources for value, (sources, _) in recipes.items()}
 
 
 def specialize_backward(backward: Graph, seeded: Sequence[bool], needed: Sequence[bool]) -> Graph:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import threading
 import weakref
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from oarlock.base import dims, dtypes
@@ -207,13 +207,23 @@ def transform(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return rebuilt[root]
 
 
+def replaced(root: Expr, substitutes: Mapping[Expr, Expr]) -> Expr:
+    """`root` with some subexpressions swapped for others, even where one lies inside another."""
+    rebuilt = dict(substitutes)
+    for expr in walk([root], known=substitutes):
+        args = tuple(rebuilt[arg] for arg in expr.args)
+        rebuilt[expr] = Expr(expr.op, expr.dtype, args, expr.source, expr.position)
+    return rebuilt[root]
+
+
 def guarded(root: Expr, when: Expr) -> Expr:
     """`root`, reading memory only where `when` holds."""
 
     def guard(expr: Expr) -> Expr:
         if expr.op != "load":
             return expr
-        return load(expr.source, expr.position, both(expr.args[0], when), expr.args[1])
+        args = both(expr.args[0], when), expr.args[1]
+        return Expr("load", expr.dtype, args, expr.source, expr.position)
 
     return transform(root, guard)
 

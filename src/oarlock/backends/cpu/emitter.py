@@ -283,7 +283,9 @@ class _Emitter:
         if is_uniform:
             if is_guarded:
                 address = f"ptr {out.assign(f'select {when}, {address}, ptr @nothing')}"
-            result = out.value(f"load {type_name(dtype)}, {address}", dtype)
+            result = out.value(
+                f"load {type_name(dtype)}, {address}, align {load.source.dtype.itemsize}", dtype
+            )
         elif is_contiguous and not is_guarded and self._vector.mask is None:
             text = f"load {type_name(dtype, lanes)}, {address}, align {dtype.itemsize}"
             result = out.value(text, dtype, lanes)
@@ -341,10 +343,16 @@ class _Emitter:
         out = self._out
         if total.reducer == "add" and term.op == "mul" and term.dtype in dtypes.FLOATS:
             op, terms = "fma", [self._value(factor) for factor in term.args]
+        elif term.op == "dot_pairs":
+            op, terms = term.op, [self._value(factor) for factor in term.args]
         else:
             op, terms = total.reducer, [self._value(term)]
         before = self._read(total)
-        after = out.arithmetic(op, *terms, before)
+        after = (
+            out.dot_pairs(*terms, before)
+            if op == "dot_pairs"
+            else out.arithmetic(op, *terms, before)
+        )
         mask = self._vector.mask
         self._assign(total, after if mask is None else out.select(mask, after, before))
 

@@ -227,6 +227,14 @@ class Function:
             x = self.arithmetic(reducer, *pieces)
         return x
 
+    def dot_pairs(self, *operands: Register) -> Register:
+        """The last operand plus both products of the pairs of bfloat16 in the first two."""
+        *pairs, total = self.alike(*operands)
+        halves = f"<{2 * total.lanes} x bfloat>"
+        factors = [f"{halves} {self.assign(f'bitcast {x} to {halves}')}" for x in pairs]
+        name = f"llvm.x86.avx512bf16.dpbf16ps.{32 * total.lanes}"
+        return total._replace(text=self.call(type_name(*total[1:]), name, total, *factors))
+
     def zip(self, a: Register, b: Register, high: bool) -> Register:
         """The lanes of one half of `a` and of `b`, in turn."""
         half = range(a.lanes // 2 * high, a.lanes // 2 * (1 + high))

@@ -70,7 +70,7 @@ class NestBody:
                 return expr
             if expr.source in ready:
                 return ready[expr.source]
-            return expressions.load(self.buffer(expr.source), expr.position, *expr.args)
+            return Expr("load", expr.dtype, expr.args, self.buffer(expr.source), expr.position)
 
         return expressions.transform(body, connect)
 

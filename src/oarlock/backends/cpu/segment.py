@@ -15,6 +15,7 @@ from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.pool import thread_pool
 from oarlock.backends.cpu.sweep import schedule_sweep
 from oarlock.backends.cpu.target import Target
+from oarlock.backends.cpu.transposing import Transposing
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import Array, DType
 from oarlock.compiler.fusion import Kernel
@@ -39,7 +40,12 @@ _REMEMBERED_LAYOUTS = 64
 def schedule(kernel: Kernel, target: Target, hint: Hints) -> list[Launch]:
     launches = []
     for nest in kernel.nests:
-        launches += (schedule_dense if nest.is_dense else schedule_sweep)(nest, target, hint)
+        if nest.is_dense:
+            launches.append(schedule_dense(nest, target, hint))
+        elif (transposing := Transposing(nest, target, hint)).applies:
+            launches.append(transposing.build())
+        else:
+            launches += schedule_sweep(nest, target, hint)
     return launches
 
 

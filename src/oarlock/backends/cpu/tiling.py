@@ -52,7 +52,7 @@ class Tiling:
         self.inner = variables[-1]
         self.length = self.room = nest.arrangement.axes[-1]
         self.tile: Symbolic | None = None
-        transposed = _transposed_axis(loads, variables)
+        transposed = transposed_axis(loads, variables)
         if self.last_axis not in row_axes:
             self._cut_last_axis(transposed is not None)
         self._choose_items(variables, transposed)
@@ -138,7 +138,7 @@ class Tiling:
         return body
 
 
-def _transposed_axis(loads: list[Expr], variables: list[Symbolic]) -> int | None:
+def transposed_axis(loads: list[Expr], variables: list[Symbolic]) -> int | None:
     """An outer axis along which some operand is contiguous that is not so along the last."""
     for load in loads:
         strides = [dims.stride_of(load.position, str(variable)) for variable in variables]

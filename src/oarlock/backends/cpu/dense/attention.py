@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.backends.cpu.dense.body import DenseBody, Statements, between, over
-from oarlock.backends.cpu.dense.registers import MOST_ROWS, Tile, panel_width, turn
 from oarlock.backends.cpu.nest_body import Launch
+from oarlock.backends.cpu.registers import MOST_ROWS, Tile, panel_width, turn
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from oarlock.backends.cpu.nest_body import Launch, NestBody
+from oarlock.backends.cpu.registers import Tile
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Symbolic
@@ -10,7 +11,7 @@ from oarlock.compiler.fusion import Nest
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.tasks import Task
 from oarlock.ir.graph import Value
-from oarlock.loops.expressions import ALWAYS, Expr
+from oarlock.loops.expressions import ALWAYS, Expr, select
 from oarlock.loops.statements import For, Let, Statement, Store
 
 Statements = list[Statement]
@@ -32,8 +33,12 @@ class DenseBody(NestBody):
         raise NotImplementedError
 
     def operand(self, number: int, *index: Dim, when: Expr = ALWAYS) -> Expr:
-        """An operand's element, in the dtype of the sums."""
-        return self.with_buffers(self._readers[number](index, when), {}).cast(self.dtype)
+        """An operand's element in the dtype of the sums, or zero unless `when` holds."""
+        element = self.raw_operand(number, *index, when=when).cast(self.dtype)
+        return element if when is ALWAYS else select(when, element, 0)
+
+    def raw_operand(self, number: int, *index: Dim, when: Expr = ALWAYS) -> Expr:
+        return self.with_buffers(self._readers[number](index, when), {})
 
     def finished(self, position: Dim, element: Expr) -> Statements:
         """Take the result's element at a row-major `position` through the epilogue, and store."""
@@ -62,8 +67,16 @@ def between(
     return [For(name, start, stop, body(dims.symbol(name)), lanes)]
 
 
-def only_if_positive(margin: Dim, body: Statements) -> Statements:
-    return [For("once", 0, dims.minimum(margin, 1), body)]
+def by_width(
+    tile: Tile, panel: Dim, columns: Dim, body: Callable[[Tile], Statements]
+) -> Statements:
+    """`body(tile)`, or with a narrower tile for a last `panel` that has few of the `columns`."""
+    whole, rest = divmod(columns, tile.width) if isinstance(columns, int) else (0, 0)
+    narrow = Tile(tile.height, -(-rest // tile.lanes), tile.lanes)
+    if narrow.vectors in (0, tile.vectors):
+        return body(tile)
+    is_whole = dims.minimum(whole - panel, 1)
+    return [For("once", 0, is_whole, body(tile)), For("once", is_whole, 1, body(narrow))]
 
 
 def share_of(count: Dim, number: Symbolic) -> tuple[Dim, Dim]:

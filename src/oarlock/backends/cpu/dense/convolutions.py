@@ -7,8 +7,11 @@ as the primitives have them: [outputs, channels / groups, *taps].
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.dense import winograd
+from oarlock.backends.cpu.dense import transforms
+from oarlock.backends.cpu.dense.operands import framed
 from oarlock.backends.cpu.dense.products import Lowering
+from oarlock.backends.cpu.dense.transforms import PATCH, POINTS, RESULTS, TAPS, transform
+from oarlock.backends.cpu.dense.winograd import winograd
 from oarlock.base import dims, dtypes, settings
 from oarlock.base.dims import Dim, Shape
 from oarlock.compiler.dense import stored
@@ -54,11 +57,16 @@ class Form(NamedTuple):
 
 def _windows(x: Tensor, taps: Sequence[Dim], counts: Sequence[Dim], form: Form) -> Tensor:
     """A view of the padded image as [batch, *counts, *taps, channels]."""
-    rank, shape = len(taps), (x.shape[0], *form.padded(x.shape[1:-1]), x.shape[-1])
-    x = widened(x)
+    shape = (x.shape[0], *form.padded(x.shape[1:-1]), x.shape[-1])
+    x = x if dims.product(taps) == 1 else widened(x)
     if shape != x.shape:
         starts = (0, *(before for before, _ in form.padding), 0)
         x = update_p(full(shape, 0, x.dtype), x, starts=starts, steps=(1,) * x.ndim)
+    return _sliding(x, taps, counts, form)
+
+
+def _sliding(x: Tensor, taps: Sequence[Dim], counts: Sequence[Dim], form: Form) -> Tensor:
+    rank = len(taps)
     for n in reversed(range(rank)):
         sliding = {"step": form.strides[n], "dilation": form.dilations[n]}
         x = window_p(x, axis=n + 1, size=taps[n], count=counts[n], **sliding)
@@ -90,11 +98,11 @@ def _is_depthwise(groups: int, outputs: Dim, channels: Dim) -> bool:
 
 
 def _suits_winograd(
-    lowering: Lowering, x: Tensor, kernels: Tensor, counts: Sequence[Dim], form: Form
+    lowering: Lowering, x: Tensor, kernels: Shape, counts: Sequence[Dim], form: Form
 ) -> bool:
-    hint, (groups, outputs, channels, *taps) = lowering.hint, kernels.shape
+    hint, (groups, outputs, channels, *taps) = lowering.hint, kernels
     if (
-        taps != [winograd.TAPS] * 2
+        taps != [TAPS] * 2
         or max(groups, *form.strides, *form.dilations) > 1
         or x.dtype == dtypes.float64
         or hint(channels) > _MOST_WINOGRAD_CHANNELS
@@ -103,10 +111,10 @@ def _suits_winograd(
         return False
     outputs, channels = hint(outputs), hint(channels)
     pixels = hint(dims.product([x.shape[0], *counts]))
-    patches = hint(x.shape[0] * dims.product(dims.ceil_divide(n, winograd.RESULTS) for n in counts))
-    direct = winograd.TAPS**2 * (pixels + _WEIGHT_ROWS) * outputs * channels
+    patches = hint(x.shape[0] * dims.product(dims.ceil_divide(n, RESULTS) for n in counts))
+    direct = TAPS**2 * (pixels + _WEIGHT_ROWS) * outputs * channels
     transformed = (outputs + _TRANSFORM_CHANNELS) * (channels + _TRANSFORM_CHANNELS)
-    return 1.2 * winograd.POINTS * (patches + _WEIGHT_ROWS) * transformed < direct
+    return 1.2 * POINTS * (patches + _WEIGHT_ROWS) * transformed < direct
 
 
 def _convolve(lowering: Lowering, x: Tensor, kernels: Tensor, form: Form) -> Tensor:
@@ -115,12 +123,12 @@ def _convolve(lowering: Lowering, x: Tensor, kernels: Tensor, form: Form) -> Ten
     shape = (x.shape[0], *counts, groups * outputs)
     right = transpose(kernels, (0, *range(3, 3 + rank), 2, 1))
     if _is_depthwise(form.groups, outputs, channels):
-        terms = _windows(x, taps, counts, form) * _depthwise_kernels(kernels)
+        terms = _windows(widened(x), taps, counts, form) * _depthwise_kernels(kernels)
         return reshape(total(terms, range(1 + rank, 1 + 2 * rank)), shape)
-    if _suits_winograd(lowering, x, kernels, counts, form):
-        packed = lowering.panels(reshape(widened(right), right.shape[1:]))
-        before = tuple(first for first, _ in form.padding)
-        return winograd.winograd(x, *winograd.winograd_weights(packed), before=before, shape=shape)[
+    if _suits_winograd(lowering, x, kernels.shape, counts, form):
+        packed = move_axis(lowering.panels(reshape(widened(right), right.shape[1:])), 0, 2)
+        (weights,) = transform(packed, rule=transforms.taps_to_points)
+        return winograd(x, weights, before=tuple(first for first, _ in form.padding), shape=shape)[
             0
         ]
     left = _by_group(_windows(x, taps, counts, form), form.groups)
@@ -175,14 +183,36 @@ def lower_conv_weight_gradient(
 ) -> Tensor:
     form, rank = Form(**params), len(taps)
     outputs, channels = y.shape[-1] // form.groups, x.shape[-1] // form.groups
-    windows = _windows(x, taps, y.shape[1:-1], form)
+    windows = _windows(widened(x), taps, y.shape[1:-1], form)
     pixels, inside = range(rank + 1), range(rank + 1, 2 * rank + 2)
     if _is_depthwise(form.groups, outputs, channels):
         grads = reshape(widened(y), replaced(y.shape, rank + 1, *[1] * rank, form.groups))
         sums = reshape(total(windows * grads, pixels), (*taps, form.groups))
         result = move_axis(sums, rank, 0)
+    elif _suits_winograd(lowering, x, (form.groups, outputs, channels, *taps), y.shape[1:-1], form):
+        result = transpose(_winograd_weight_gradient(lowering, x, y, form), (2, 1, 0))
     else:
         left = transpose(_by_group(windows, form.groups), [0, *(1 + n for n in (*inside, *pixels))])
         sums = lowering.contract(left, _by_group(y, form.groups), 1)
         result = transpose(sums, (0, rank + 2, rank + 1, *range(1, rank + 1)))
     return cast(reshape(result, (y.shape[-1], channels, *taps)), x.dtype)
+
+
+def _winograd_weight_gradient(lowering: Lowering, x: Tensor, y: Tensor, form: Form) -> Tensor:
+    """As [taps, channels, outputs]. Here the product at each point is a sum over the patches."""
+    grid = [dims.ceil_divide(size, RESULTS) for size in y.shape[1:-1]]
+
+    def at_points(image: Tensor, side: int, before: Sequence[Dim], rule: object) -> Tensor:
+        space = [(count - 1) * RESULTS + side for count in grid]
+        shape = (image.shape[0], *space, image.shape[-1])
+        image = framed(widened(image), shape=shape, starts=(0, *before, 0))
+        squares = _sliding(image, (side, side), grid, form._replace(strides=(RESULTS, RESULTS)))
+        (points,) = transform(transpose(squares, (3, 4, 0, 1, 2, 5)), rule=rule)
+        return reshape(points, (POINTS, dims.product(points.shape[1:-1]), shape[-1]))
+
+    pixels = at_points(x, PATCH, [first for first, _ in form.padding], transforms.pixels_to_points)
+    grads = at_points(y, RESULTS, (0, 0), transforms.results_to_points)
+    sums = lowering.contract(move_axis(pixels, 2, 1), grads, 1)
+    return transform(
+        reshape(sums, (PATCH, PATCH, *sums.shape[1:])), rule=transforms.points_to_taps
+    )[0]

@@ -8,24 +8,20 @@ element at a time, so any view of it will do: the windows of an image are never 
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from oarlock.backends.cpu.dense.body import DenseBody, Statements, only_if_positive, over, share_of
-from oarlock.backends.cpu.dense.registers import Tile, turn
+from oarlock.backends.cpu.dense.body import DenseBody, Statements, by_width, over, share_of
+from oarlock.backends.cpu.dense.operands import paired
 from oarlock.backends.cpu.nest_body import Launch
+from oarlock.backends.cpu.registers import Tile, turn
 from oarlock.backends.cpu.target import Target
-from oarlock.base import dims
-from oarlock.base.dims import Dim, Shape
-from oarlock.base.dtypes import Array
+from oarlock.base import dims, dtypes
+from oarlock.base.dims import Dim
 from oarlock.compiler.dense import Dense
 from oarlock.compiler.fusion import Nest
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.tasks import Loop, tidy_loops
-from oarlock.core.primitive import Kind, Primitive
 from oarlock.ir.graph import TensorType
 from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr, load, reindex
-from oarlock.loops.reader import Reader
 from oarlock.loops.statements import Bind, For, Statement, Store
 from oarlock.runtime import cores
 
@@ -39,43 +35,15 @@ _WIDEST_BLOCK = 1024
 _PACKING, _FETCHING = 8, 3
 
 
-def _panels_type(x: TensorType, *, batch: int, width: int) -> TensorType:
-    count = dims.ceil_divide(x.shape[-1], width)
-    return TensorType((*x.shape[:batch], count, *x.shape[batch:-1], width), x.dtype)
-
-
-def _panels_numpy(x: Array, *, batch: int, width: int) -> Array:
-    padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % width)])
-    return np.moveaxis(padded.reshape(*x.shape[:-1], padded.shape[-1] // width, width), -2, batch)
-
-
-def _panels_loop(index: Shape, x: Reader, *, batch: int, width: int) -> Expr:
-    column = index[batch] * width + index[-1]
-    inside = expressions.within(column, x.shape[-1])
-    return x((*index[:batch], *index[batch + 1 : -1], column), inside)
-
-
-#: [*batch, *sums, columns] as [*batch, panels, *sums, width]. The last panel is filled up with
-#: elements that no result depends on.
-panels = Primitive(
-    "panels",
-    infer=_panels_type,
-    numpy=_panels_numpy,
-    kind=Kind.INDEXED,
-    loop=_panels_loop,
-    reads_memory=True,
-    is_packing=True,
-)
-
-
 def _product_type(
     left: TensorType, right: TensorType, *, batch: int, columns: Dim
 ) -> list[TensorType]:
     sums = len(right.shape) - batch - 2
-    return [TensorType((*left.shape[:-sums], columns), left.dtype)]
+    return [TensorType((*left.shape[:-sums], columns), dtypes.computed_in(left.dtype))]
 
 
 #: Of [*batch, *rows, *sums] and the `panels` of [*batch, *sums, columns].
+#: Those may be of its `pairs`.
 product = Dense("product", _product_type, has_epilogue=True)
 
 
@@ -93,13 +61,19 @@ class Product(DenseBody):
         self._batch = [dims.symbol(f"batch{n}", size) for n, size in enumerate(left.shape[:batch])]
         self._row, self._panel = dims.symbol("row", self._rows), dims.symbol("panel", panel_count)
         terms = [dims.symbol(f"term{n}", size) for n, size in enumerate(sums)]
-        term = self.operand(0, *self._batch, *dims.unravel(self._row, row_shape), *terms)
-        term *= self.operand(1, *self._batch, self._panel, *terms, dims.symbol("within", width))
+        left_index = *self._batch, *dims.unravel(self._row, row_shape), *terms
+        right_index = *self._batch, self._panel, *terms, dims.symbol("within", width)
+        if right.dtype == dtypes.uint32:
+            *outer, last = left_index
+            pair = paired(*(self.raw_operand(0, *outer, 2 * last + n) for n in (0, 1)))
+            term = pair * self.raw_operand(1, *right_index)
+        else:
+            term = self.operand(0, *left_index) * self.operand(1, *right_index)
         loops, term = tidy_loops([Loop(variable, False) for variable in terms], term)
         self._terms = [loop.variable for loop in loops]
         self._left, self._right = term.args
 
-        self._choose_packing(right.dtype == self.dtype)
+        self._choose_packing(self._right.op == "load")
         self._cut_sums()
         self._cut_blocks()
 
@@ -111,12 +85,12 @@ class Product(DenseBody):
         positions = [part.position for part in parts if part.op == "load"]
         return dims.stride_of(positions[0], str(variable)) if positions else 0
 
-    def _choose_packing(self, has_own_dtype: bool) -> None:
+    def _choose_packing(self, is_as_stored: bool) -> None:
         along_columns, along_terms = self._stride("lane"), self._stride(self._terms[-1])
         is_contiguous = along_columns == 1 or self._tile.width == 1
         is_compact = is_contiguous and along_terms == self._tile.width
         is_read_once = isinstance(self._tiles, int) and self._tiles == 1
-        self._packs = not ((is_compact and has_own_dtype) or (is_contiguous and is_read_once))
+        self._packs = not ((is_compact and is_as_stored) or (is_contiguous and is_read_once))
         self._streams = not (self._packs or is_compact)
         self._transposes = along_terms == 1 and not is_contiguous
 
@@ -256,12 +230,7 @@ class Product(DenseBody):
                 self._over_part, lambda n: reindex(self._left, {"row": rows[n]}), right, sink
             )
 
-        whole, rest = divmod(columns, tile.width) if isinstance(columns, int) else (0, 0)
-        narrow = Tile(tile.height, -(-rest // tile.lanes), tile.lanes)
-        if narrow.vectors in (0, tile.vectors):
-            return [*binds, For("panel", start, stop, summed(tile))]
-        last = only_if_positive(stop - whole, [Bind("panel", whole), *summed(narrow)])
-        return [*binds, For("panel", start, dims.minimum(stop, whole), summed(tile)), *last]
+        return [*binds, For("panel", start, stop, by_width(tile, self._panel, columns, summed))]
 
     def _packed(self, start: Dim, stop: Dim) -> tuple[Statements, Callable[[Dim], Expr]]:
         """What packs a part of some panels, and then gives the element at a place in a panel."""
@@ -270,7 +239,7 @@ class Product(DenseBody):
         tile, lanes = self._tile, self._tile.lanes
         # Whole squares are transposed, so the last may reach past the part's end.
         depth = self._depth + lanes * self._transposes
-        packed = self.new_scratch(self.dtype, self._block_panels * depth * tile.width)
+        packed = self.new_scratch(self._right.dtype, self._block_panels * depth * tile.width)
         line = ((self._panel - start) * depth + self._place_in_part) * tile.width
         if self._transposes:
             variable, first, end = self._runs[-1]

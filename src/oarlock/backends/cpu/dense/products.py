@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from oarlock.backends.cpu.dense.product import panels, product
-from oarlock.backends.cpu.dense.registers import panel_width
+from oarlock.backends.cpu.dense.operands import pairs, panels
+from oarlock.backends.cpu.dense.product import product
+from oarlock.backends.cpu.registers import panel_width
 from oarlock.backends.cpu.target import Target
-from oarlock.base import dtypes
+from oarlock.base import dims, dtypes
 from oarlock.compiler.dense import stored
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.strides import runs_along
@@ -41,9 +42,25 @@ class Lowering:
 
         With `reorders`, the right operand is packed by a kernel of its own, once for all rows.
         """
+        if self._multiplies_pairs(left, right):
+            left, right = _contiguous(left), pairs(_contiguous(right))
+        else:
+            left = widened(left)
         packed = self.panels(right, batch)
         packed = stored(packed) if reorders else packed
-        return product(widened(left), packed, batch=batch, columns=right.shape[-1])[0]
+        return product(left, packed, batch=batch, columns=right.shape[-1])[0]
+
+    def _multiplies_pairs(self, left: Tensor, right: Tensor) -> bool:
+        return (
+            left.dtype == dtypes.bfloat16
+            and self.target.has("avx512bf16")
+            and dims.exact_divide(left.shape[-1], 2) is not None
+            and self.hint(right.shape[-1]) >= _SHORT_SUM
+        )
+
+
+def _contiguous(x: Tensor) -> Tensor:
+    return x if runs_along(x.value) else stored(x)
 
 
 def lower_matmul(lowering: Lowering, x: Tensor, y: Tensor) -> Tensor:
@@ -54,7 +71,7 @@ def lower_matmul(lowering: Lowering, x: Tensor, y: Tensor) -> Tensor:
     if few_columns and not few_rows and runs_along(x_rows.value):
         result = swap_last_axes(lowering.contract(y_columns, x_rows, batch))
     elif is_long and (few_columns or (few_rows and runs_along(y_columns.value))):
-        left, right = (widened(z if runs_along(z.value) else stored(z)) for z in (x, y_columns))
+        left, right = (widened(_contiguous(z)) for z in (x, y_columns))
         left = reshape(left, replaced(x.shape, batch, rows, 1))
         right = reshape(right, replaced(y_columns.shape, batch, 1, columns))
         result = reshape(total(left * right, [batch + 2]), (*x.shape[:-1], columns))

@@ -1,6 +1,6 @@
 """The schedule of each dense op."""
 
-from oarlock.backends.cpu.dense import attention, product, winograd
+from oarlock.backends.cpu.dense import attention, product, transforms, winograd
 from oarlock.backends.cpu.dense.body import DenseBody
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.target import Target
@@ -12,10 +12,10 @@ _SCHEDULES: dict[object, type[DenseBody]] = {
     attention.attention_gradient: attention.AttentionGradient,
     product.product: product.Product,
     winograd.winograd: winograd.Winograd,
-    winograd.winograd_weights: winograd.WinogradWeights,
+    transforms.transform: transforms.Transform,
 }
 
 
-def schedule_dense(nest: Nest, target: Target, hint: Hints) -> list[Launch]:
+def schedule_dense(nest: Nest, target: Target, hint: Hints) -> Launch:
     node = next(task.dense for task in nest.tasks if task.dense)
-    return [_SCHEDULES[node.op](nest, target, hint).build()]
+    return _SCHEDULES[node.op](nest, target, hint).build()

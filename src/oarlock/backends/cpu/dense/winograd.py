@@ -5,11 +5,17 @@ product over the channels for each point, and the 36 sums are taken back to 4x4 
 a block of patches, which goes through all three steps in the cache.
 """
 
-from collections.abc import Callable, Sequence
-
-from oarlock.backends.cpu.dense.body import DenseBody, Statements, over, share_of
-from oarlock.backends.cpu.dense.registers import Tile
+from oarlock.backends.cpu.dense.body import DenseBody, Statements, by_width, over, share_of
+from oarlock.backends.cpu.dense.transforms import (
+    PATCH,
+    POINTS,
+    RESULTS,
+    along_both_axes,
+    pixels_to_points,
+    points_to_results,
+)
 from oarlock.backends.cpu.nest_body import Launch, bind_all
+from oarlock.backends.cpu.registers import Tile
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims
 from oarlock.base.dims import Dim, Shape
@@ -17,81 +23,9 @@ from oarlock.compiler.dense import Dense
 from oarlock.compiler.fusion import Nest
 from oarlock.compiler.patterns import Hints
 from oarlock.ir.graph import TensorType
-from oarlock.loops.expressions import Expr, apply, both, load, within
+from oarlock.loops.expressions import Expr, both, load, within
 from oarlock.loops.statements import Bind, Buffer, For, Store
 from oarlock.runtime import cores
-
-TAPS, RESULTS, PATCH = 3, 4, 6
-POINTS = PATCH * PATCH
-#: The polynomials are evaluated at 0, infinity and plus and minus these. They are exact in binary,
-#: and closer to 1 than the usual 1 and 2, which makes the rounding error several times smaller.
-_A, _B = 0.625, 1.5
-
-
-def _fma(factor: float, x: Expr, y: Expr) -> Expr:
-    return apply("fma", x, factor, y)
-
-
-def _pixels_to_points(d: Sequence[Expr]) -> list[Expr]:
-    ends = [_fma(_A**2 * _B**2, d[n], _fma(-(_A**2) - _B**2, d[n + 2], d[n + 4])) for n in (0, 1)]
-    middle = []
-    for point, other in ((_A, _B), (_B, _A)):
-        even, odd = _fma(-(other**2), d[2], d[4]), _fma(-(other**2), d[1], d[3])
-        middle += [_fma(point, odd, even), _fma(-point, odd, even)]
-    return [ends[0], *middle, ends[1]]
-
-
-def _taps_to_points(g: Sequence[Expr]) -> list[Expr]:
-    middle = []
-    for point, other in ((_A, _B), (_B, _A)):
-        even, scale = _fma(point**2, g[2], g[0]), 1 / (2 * point**2 * (point**2 - other**2))
-        middle += [_fma(point, g[1], even) * scale, _fma(-point, g[1], even) * scale]
-    return [g[0] * (1 / (_A * _B) ** 2), *middle, g[2]]
-
-
-def _points_to_results(m: Sequence[Expr]) -> list[Expr]:
-    even, odd = (m[1] + m[2], m[3] + m[4]), (m[1] - m[2], m[3] - m[4])
-    return [
-        m[0] + even[0] + even[1],
-        _fma(_A, odd[0], odd[1] * _B),
-        _fma(_A**2, even[0], even[1] * _B**2),
-        _fma(_A**3, odd[0], _fma(_B**3, odd[1], m[5])),
-    ]
-
-
-def _along_both_axes(
-    transform: Callable[[Sequence[Expr]], list[Expr]],
-    size: int,
-    element: Callable[[int, int], Expr],
-) -> list[Expr]:
-    """The transform of a square of elements, in row-major order."""
-    columns = [transform([element(y, x) for y in range(size)]) for x in range(size)]
-    return [result for row in zip(*columns, strict=True) for result in transform(row)]
-
-
-def _weights_type(kernels: TensorType) -> list[TensorType]:
-    panels, _, _, channels, width = kernels.shape
-    return [TensorType((panels, POINTS, channels, width), kernels.dtype)]
-
-
-#: The `panels` of [3, 3, channels, outputs] at each of the points.
-winograd_weights = Dense("winograd_weights", _weights_type, is_packing=True)
-
-
-class WinogradWeights(DenseBody):
-    def build(self) -> Launch:
-        shape = self.node.result.shape
-        panel, channel, column = (dims.symbol(f"a{n}", shape[n]) for n in (0, 2, 3))
-        points = _along_both_axes(
-            _taps_to_points, TAPS, lambda y, x: self.operand(0, panel, y, x, channel, column)
-        )
-        result = self.buffer(self.node.result)
-        stores: Statements = [
-            Store(result, dims.ravel((panel, point, channel, column), shape), x)
-            for point, x in enumerate(points)
-        ]
-        along = For(str(column), 0, shape[3], stores, min(self.lanes, int(shape[3])))
-        return self.launch([panel, channel], [along], 4 * POINTS * shape[3])
 
 
 def _winograd_type(
@@ -108,7 +42,7 @@ class Winograd(DenseBody):
     def __init__(self, nest: Nest, target: Target, hint: Hints) -> None:
         super().__init__(nest, target, hint)
         batch, *space, _ = self.node.result.shape
-        panels, _, channels, width = self.node.operands[1].shape
+        _, panels, channels, width = self.node.operands[1].shape
         grid = [batch, *(dims.ceil_divide(size, RESULTS) for size in space)]
         self._corner = [dims.symbol(f"patch{n}", size) for n, size in enumerate(grid)]
         self._patches = dims.product(grid)
@@ -166,7 +100,7 @@ class Winograd(DenseBody):
 
         stores: Statements = [
             Store(self._inputs, point * self._input_step + slot * self._pitch + self._channel, x)
-            for point, x in enumerate(_along_both_axes(_pixels_to_points, PATCH, pixel))
+            for point, x in enumerate(along_both_axes(pixels_to_points, PATCH, pixel))
         ]
         return For("channel", 0, dims.extent_of(self._channel), stores, self.lanes)
 
@@ -174,17 +108,21 @@ class Winograd(DenseBody):
         tile, channel = self._tile, self._channel
         point, number = dims.symbol("point", POINTS), dims.symbol("tile")
         top = number * tile.height
-        sums = tile.sum(
-            lambda terms: over([channel], terms),
-            lambda row: load(
-                self._inputs, point * self._input_step + (top + row) * self._pitch + channel
-            ),
-            lambda column: self.operand(1, self._panel, point, channel, column),
-            lambda row, column, total: Store(
-                self._sums, point * self._sum_step + (top + row) * tile.width + column, total
-            ),
-        )
-        return over([point], [For("tile", 0, tiles, sums)])
+
+        def summed(shape: Tile) -> Statements:
+            sums = shape.sum(
+                lambda terms: over([channel], terms),
+                lambda row: load(
+                    self._inputs, point * self._input_step + (top + row) * self._pitch + channel
+                ),
+                lambda column: self.operand(1, point, self._panel, channel, column),
+                lambda row, column, total: Store(
+                    self._sums, point * self._sum_step + (top + row) * tile.width + column, total
+                ),
+            )
+            return over([point], [For("tile", 0, tiles, sums)])
+
+        return by_width(tile, self._panel, self.node.result.shape[-1], summed)
 
     def _take_back(self, slot: Dim) -> Statements:
         tile, shape, (image, *corner) = self._tile, self.node.result.shape, self._corner
@@ -194,7 +132,7 @@ class Winograd(DenseBody):
         def point(y: int, x: int) -> Expr:
             return load(self._sums, (y * PATCH + x) * self._sum_step + slot * tile.width + place)
 
-        results = enumerate(_along_both_axes(_points_to_results, PATCH, point))
+        results = enumerate(along_both_axes(points_to_results, PATCH, point))
         stores: Statements = [Store(square, n * tile.width + place, x) for n, x in results]
 
         y, x, column = (
@@ -211,4 +149,5 @@ class Winograd(DenseBody):
         ):
             stop = dims.minimum(start + step, dims.extent_of(variable))
             body = [For(str(variable), start, stop, body, tile.lanes if variable is column else 1)]
-        return [For("within", 0, tile.width, stores, tile.lanes), *body]
+        vectors = dims.minimum(tile.vectors, dims.ceil_divide(shape[-1] - starts[-1], tile.lanes))
+        return [For("within", 0, vectors * tile.lanes, stores, tile.lanes), *body]

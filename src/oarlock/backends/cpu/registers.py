@@ -1,10 +1,10 @@
-"""The two things that dense kernels do in registers: sum a tile, and transpose a square."""
+"""Two things that kernels do in registers: sum a tile of a product, and transpose a square."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from oarlock.backends.cpu.target import Target
-from oarlock.base import dims
+from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim
 from oarlock.base.dtypes import DType
 from oarlock.loops.expressions import Expr, apply, within
@@ -65,11 +65,17 @@ class Tile:
         for row in range(self.height):
             element = left(row)
             for vector, (column, factor) in enumerate(zip(columns, factors, strict=True)):
-                total = Accumulator(f"total{row}_{vector}", factor.dtype, "add", self.lanes)
+                term = _product(element, factor)
+                total = Accumulator(f"total{row}_{vector}", term.dtype, "add", self.lanes)
                 resets.append(Reset(total))
-                terms.append(Accumulate(total, element * factor))
+                terms.append(Accumulate(total, term))
                 results.append(sink(row, column, total.each_lane()))
         return [For("lane", 0, self.lanes, [*resets, *loops(terms), *results], self.lanes)]
+
+
+def _product(a: Expr, b: Expr) -> Expr:
+    """No tensor is of uint32, so that stands for two bfloat16s, whose two products are added."""
+    return Expr("dot_pairs", dtypes.float32, (a, b)) if a.dtype == dtypes.uint32 else a * b
 
 
 def turn(
