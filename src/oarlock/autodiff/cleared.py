@@ -19,13 +19,14 @@ def _block(bits: int) -> bytes:
     return bytes(1 << bits)
 
 
+def cleared(like: Tensor) -> Tensor:
+    array = like.value
+    return Tensor(np.ndarray(array.shape, array.dtype, _block(array.nbytes.bit_length())))
+
+
 def clear(grad: Tensor) -> None:
     """Fill `grad` with zeros."""
-    old = grad.value
-    if state.trace is None:
-        source = Tensor(np.ndarray(old.shape, old.dtype, _block(old.nbytes.bit_length())))
-    else:
-        source = zeros(grad)
+    source = cleared(grad) if state.trace is None else zeros(grad)
     with state.using(grad_enabled=False):
         write(grad, source, donates=True)
 

@@ -35,22 +35,26 @@ def is_leaf(tensor: Tensor) -> bool:
 
 
 def _settled(tensor: Tensor, reason: str, even_inside: bool = False) -> Tensor:
-    """`tensor`, once whatever a tracer holds back for it has happened."""
+    """`tensor`, once what a tracer holds back for it has happened, or what keeps its gradient."""
     trace = state.trace
     is_held_back = trace is not None and not trace.try_interrupt(reason)
     if is_held_back and (even_inside or trace.comes_from_outside(tensor)):
+        if not even_inside and (holder := trace.hold_gradient(tensor)) is not None:
+            return holder
         trace.interrupt(reason)
     return tensor.refresh()
 
 
 def kept_gradient(tensor: Tensor) -> Tensor | None:
-    node = _settled(tensor, "the grad of a tensor from outside is read").node
+    tensor = _settled(tensor, "the grad of a tensor from outside is read")
+    node = tensor.node
     return node.kept.get(tensor.index) if node is not None and node.kept else None
 
 
 def keep_gradient(tensor: Tensor, grad: Tensor | None) -> None:
     """Replace the gradient of `tensor`, and have later backward passes add to it."""
-    if _settled(tensor, "the grad of a tensor from outside is set").node is None:
+    tensor = _settled(tensor, "the grad of a tensor from outside is set")
+    if tensor.node is None:
         tensor.node = Leaf()
     tensor.node.kept = {**(tensor.node.kept or {}), tensor.index: grad}
 

@@ -8,8 +8,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, reduce
 
 from oarlock.autodiff.backward import accumulate, gradients
+from oarlock.autodiff.cleared import clear, cleared, is_cleared
 from oarlock.autodiff.replay import interpret, pull_back
-from oarlock.autodiff.tensor_state import keep_gradient, set_requires_grad
+from oarlock.autodiff.tensor_state import keep_gradient, kept_gradient, set_requires_grad
 from oarlock.backends.cpu.dense.lowering import DenseLowering
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
@@ -26,7 +27,7 @@ from oarlock.execute.plan import Plan, Sizes
 from oarlock.ir.graph import Graph, TensorType, subgraph, with_sizes
 from oarlock.primitives.conversion import stop_gradient
 from oarlock.primitives.movement import broadcast_p
-from oarlock.trace.capture import Capture, Recipe, joint_graph
+from oarlock.trace.capture import Capture, LeftGradient, Recipe, joint_graph
 
 #: Inputs of a plan by place, each with the axes along which it repeats and is given only once.
 Repeats = tuple[tuple[int, tuple[int, ...]], ...]
@@ -54,7 +55,7 @@ class Executable:
                 counts = len(self.taped_results), len(forward.outputs)
                 forward, self._backward = training.split(joint, *counts, self.hint)
             # Weights that are being trained change before they are used again.
-            weights = () if joint or made.backward_passes else made.weights
+            weights = () if joint or made.backward_passes or made.gradients else made.weights
             self.forward = Plan(forward, options, self.hint, weights=weights)
         self.backward_plans: dict[Hashable, tuple[Plan, list[int]]] = {}
         self._shared = _Sharing(self.forward, len(self.graph.inputs))
@@ -267,6 +268,8 @@ def apply_effects(
         seeds = [results[result] for _, result in made.backward_passes]
         # The function may have asked to retain the history of its inputs.
         accumulate(targets, seeds, retain_graph=True)
+    for left in made.gradients:
+        _leave_gradient(inputs[left.input], left, results)
     for number, result, invalidates in made.writes:
         with state.using(grad_enabled=results[result].requires_grad):
             write(inputs[number], results[result], invalidates=invalidates, donates=True)
@@ -281,6 +284,21 @@ def apply_effects(
         view = follow(recipe, [*inputs, *results], sizes)
         view.take_history(results[result])
         results[result].become(view)
+
+
+def _leave_gradient(leaf: Tensor, left: LeftGradient, results: Sequence[Tensor]) -> None:
+    old = kept_gradient(leaf) if left.is_in_place else None
+    if left.content is None:
+        keep_gradient(leaf, None)
+    elif left.content != "zeros" and old is None:
+        keep_gradient(leaf, share(results[left.content]))
+    elif left.content != "zeros" and old is not None:
+        with state.using(grad_enabled=False):
+            write(old, results[left.content], donates=True)
+    elif old is None:
+        keep_gradient(leaf, cleared(leaf))
+    elif not is_cleared(old):
+        clear(old)
 
 
 def follow(recipe: Recipe, tensors: Sequence[Tensor], sizes: Sizes) -> Tensor:

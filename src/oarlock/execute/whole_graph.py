@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.autodiff.cleared import is_cleared
 from oarlock.autodiff.tensor_state import kept_gradient
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Symbolic
@@ -33,6 +34,7 @@ from oarlock.ir.graph import TensorType
 from oarlock.primitives.sources import MAX_RANK
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import capture
+from oarlock.trace.gradients import OutermostRecorder, outside_gradient
 from oarlock.trace.recorder import Recorder
 
 #: Maps tensors and floats to tensors and sizes, and to whatever describes the rest of its result.
@@ -220,7 +222,7 @@ class _Version:
         sites: Sites,
     ) -> None:
         """`earlier` has the last version's `elements`. With None, no argument gives sizes."""
-        guards, recorder = SizeGuards(), Recorder(sites)
+        guards, recorder = SizeGuards(), OutermostRecorder(sites)
         #: The floats that the graph has built in, by their argument's number.
         self._fixed: dict[int, str] = {}
         #: The arguments that are inputs of the graph.
@@ -243,7 +245,13 @@ class _Version:
             for entry in recorder.inputs
             if entry.captured
         ]
-        self._conditions = recorder.conditions
+        #: The inputs after the arguments: each a tensor, and whether it stands for its gradient.
+        self._implicit = [
+            (outside, entry.captured is None)
+            for entry in recorder.inputs
+            if (outside := entry.captured or entry.gradient_of)
+        ]
+        self._conditions, self._gradients = recorder.conditions, recorder.assumed
         #: Python has read these tensors, so the graph has their elements built in.
         self._read = [(tensor, tensor.refresh().value.tobytes()) for tensor in read]
         self.executable = Executable(self._made, guards, options)
@@ -346,7 +354,7 @@ class _Version:
                 return False
         if self._read and self._has_stale_elements():
             return False
-        return all(holds() for holds in self._conditions)
+        return self._gradients.hold() and all(holds() for holds in self._conditions)
 
     def _has_stale_elements(self) -> bool:
         return any(tensor.refresh().value.tobytes() != was for tensor, was in self._read)
@@ -377,27 +385,37 @@ class _Version:
                 return f"argument {number} has changed from {float.fromhex(bits)} to {now}"
         if self._has_stale_elements():
             return "a tensor whose elements the function has read has changed"
+        if not self._gradients.hold():
+            return "a grad has been set, cleared or given a hook"
         if all(holds() for holds in self._conditions):
             return "a tensor that is not an argument has changed its type or its stop_gradient"
-        return "a layer has changed its mode, its parameters, its sublayers or its hooks"
+        return "a layer has changed its mode, parameters, sublayers or hooks, or a schedule is new"
 
     def inputs_for(self, arguments: Sequence[Any]) -> list[Tensor]:
         given = [arguments[number] for number in self._passed]
-        inputs = [Tensor(np.array(x)) if type(x) is float else x for x in given]
-        return inputs + [tensor for tensor, _ in self._captured]
+        inputs: list[Any] = [Tensor(np.array(x)) if type(x) is float else x for x in given]
+        return inputs + [outside_gradient(x) if is_grad else x for x, is_grad in self._implicit]
 
     def misses_an_alias(self, inputs: list[Tensor]) -> bool:
         """Whether the graph, which takes its inputs to be separate, would go wrong for these."""
         made = self._made
-        if self._takes_gradients and len(set(inputs)) < len(inputs):
+        if (self._takes_gradients or made.gradients) and len(set(inputs)) < len(inputs):
             return True
-        if not (made.writes or made.backward_passes):
+        if not (made.writes or made.backward_passes or made.gradients):
             return False
+        # A backward pass that goes on outside may reach a leaf whose gradient the graph has used.
+        if made.gradients and not all(inputs[n].node.is_leaf for n, _ in made.backward_passes):
+            return True
         changed = [inputs[number] for number, _, _ in made.writes]
-        grads = [kept_gradient(inputs[number]) for number, _ in made.backward_passes]
+        passes = made.backward_passes
+        grads = list(filter(None, (kept_gradient(inputs[number]) for number, _ in passes)))
+        for left in made.gradients:
+            # A gradient that holds elements is one of the inputs.
+            if (grad := kept_gradient(inputs[left.input])) is not None:
+                (grads if is_cleared(grad) else changed).append(grad)
         users = Counter([tensor.own_storage() for tensor in inputs])
         return any(users[tensor.own_storage()] > 1 for tensor in changed) or any(
-            grad.own_storage() in users for grad in grads if grad
+            grad.own_storage() in users for grad in grads
         )
 
     def run(self, inputs: list[Tensor], sizes: Sizes) -> tuple[list[Any], Any]:

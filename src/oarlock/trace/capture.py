@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from oarlock.autodiff.backward import gradients
 from oarlock.autodiff.replay import interpret
@@ -10,7 +10,9 @@ from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.core.tape import Leaf
 from oarlock.core.tensor import Step, Storage, Tensor, current, steps_between
-from oarlock.ir.graph import Graph
+from oarlock.ir.graph import Graph, Value, key_of
+from oarlock.primitives.conversion import copy, overwrite
+from oarlock.primitives.sources import full_p
 from oarlock.trace.recorder import Recorder
 
 
@@ -23,6 +25,14 @@ class Recipe(NamedTuple):
     start: int
     steps: Sequence[Step] = ()
     is_taped: bool = True
+
+
+class LeftGradient(NamedTuple):
+    input: int
+    #: A result's number, "zeros", or None.
+    content: int | Literal["zeros"] | None
+    #: Whether it is still the tensor that the leaf had, which a user may hold.
+    is_in_place: bool
 
 
 @dataclass
@@ -45,6 +55,8 @@ class Capture:
     leaves: list[tuple[int, int | None]] = field(default_factory=list)
     #: (input, result): a backward pass inside the function sent this gradient to the input.
     backward_passes: list[tuple[int, int]] = field(default_factory=list)
+    #: What the function has left as the gradients of leaves outside.
+    gradients: list[LeftGradient] = field(default_factory=list)
     #: (input, value): the function changed the input's `requires_grad`.
     flags: list[tuple[int, bool]] = field(default_factory=list)
 
@@ -103,7 +115,13 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
             made.writes.append((number, result, stand_in.own_storage().version > 0))
         elif entry.is_weight:
             made.weights.append(number)
-        if boundary is not None and boundary.kept and (grad := boundary.kept[0]) is not None:
+        if entry.gradient is not None:
+            grad = entry.gradient.holder.node.kept[0]
+            content: Any = None
+            if grad is not None:
+                content = "zeros" if _is_zeros(current(grad).value) else add_result(grad, False)
+            made.gradients.append(LeftGradient(number, content, grad is entry.gradient.first))
+        elif boundary is not None and boundary.kept and (grad := boundary.kept[0]) is not None:
             made.backward_passes.append((number, add_result(grad, False)))
         if not has_new_history and stand_in.requires_grad != entry.required_grad:
             made.flags.append((number, stand_in.requires_grad))
@@ -113,6 +131,16 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
         made.taped_inputs = [False] * len(made.taped_inputs)
         made.taped_results = [False] * len(made.taped_results)
     return made
+
+
+def _is_zeros(value: Value) -> bool:
+    while value.node is not None and value.node.op in (overwrite, copy):
+        value = value.node.operands[-1]
+    return (
+        value.node is not None
+        and value.node.op is full_p
+        and key_of(value.node.params["value"]) == 0
+    )
 
 
 def joint_graph(made: Capture) -> tuple[Graph, list[int]]:

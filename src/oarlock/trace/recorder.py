@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
@@ -36,6 +36,15 @@ class Boundary(TapeNode):
         self.kept = {0: None}
 
 
+class HeldGradient(NamedTuple):
+    """The gradient of a leaf outside, while a graph reads and sets it."""
+
+    #: The tensor that keeps the gradient during the trace.
+    holder: Tensor
+    #: What stood for the leaf's own gradient when it was taken over.
+    first: Tensor | None
+
+
 @dataclass(eq=False)
 class Input:
     value: Value
@@ -48,6 +57,9 @@ class Input:
     #: For an argument whose elements each call can look at, gives them as dimensions.
     as_sizes: Callable[[], Array | None] | None = None
     is_weight: bool = False
+    gradient: HeldGradient | None = None
+    #: The leaf whose gradient this is, at the start of each call.
+    gradient_of: Tensor | None = None
 
     @property
     def is_written(self) -> bool:
@@ -69,6 +81,7 @@ class Recorder:
         self.has_taken_gradients = False
         #: The graph serves a call only while all of these hold.
         self.conditions: list[Callable[[], bool]] = []
+        self._subjects: set[int] = set()
         #: If a set, it collects the eager tensors whose elements Python is given.
         self.read_from_outside: set[Tensor] | None = (
             self.parent.read_from_outside if self.parent else None
@@ -170,6 +183,8 @@ class Recorder:
         local = current(tensor)
         entry = self.input_of.get(local.storage)  # type: ignore[arg-type]
         if requires_grad and entry and entry.stand_in is local and entry.boundary is None:
+            if entry.gradient is not None:
+                self.interrupt("stop_gradient is cleared on a tensor whose grad has been used")
             # What has been computed from the input so far stays outside its gradient.
             earlier = list(self.graph.nodes)
             stopped = self._stop(entry.value)
@@ -183,6 +198,16 @@ class Recorder:
         local = self.localize(tensor)
         entry = self.input_of.get(local.storage)  # type: ignore[arg-type]
         return entry is not None and entry.stand_in is local
+
+    def require(self, subject: object, holds: Callable[[], bool]) -> None:
+        """Add a condition, unless there is one about `subject`."""
+        if id(subject) not in self._subjects:
+            self._subjects.add(id(subject))
+            self.conditions.append(holds)
+
+    def hold_gradient(self, tensor: Tensor) -> Tensor | None:
+        """The tensor that keeps the gradient of one from outside, if the graph can hold that."""
+        return None
 
     def has_written(self, tensor: Tensor) -> bool:
         """Whether the elements of an eager tensor are out of date inside this trace."""

@@ -144,12 +144,16 @@ class Optimizer(OptimizerState):
         """The learning rate of `param` times `factor`, as a 0-d tensor."""
         if attributes := getattr(param, "optimize_attr", None):
             factor *= attributes.get("learning_rate", 1.0)
-        rate = self._learning_rate
         if state.trace is None:
             return operand(self.get_lr() * factor, dtype)
         self._is_in_program |= state.trace.defers_calls
-        cell = rate._cell if isinstance(rate, LRScheduler) else self._cell
+        cell = self._present_cell()
+        state.trace.require(self, lambda: self._present_cell() is cell)
         return cast(cell.holding(float(self.get_lr())) * factor, dtype)
+
+    def _present_cell(self) -> Cell:
+        rate = self._learning_rate
+        return rate._cell if isinstance(rate, LRScheduler) else self._cell
 
     def _create_param_lr(self, param_and_grad: tuple[Tensor, Tensor]) -> Tensor:
         param = param_and_grad[0]

@@ -1,0 +1,74 @@
+"""Lets a whole graph read and set the gradients that leaves outside it keep.
+
+That is what an optimizer does, so a whole training step can be one graph. The graph takes a leaf's
+gradient over when it first meets it, and serves only calls at which that is in a like state.
+"""
+
+import enum
+from collections.abc import Collection
+
+from oarlock.autodiff.cleared import is_cleared
+from oarlock.base.state import state
+from oarlock.core.tape import Leaf
+from oarlock.core.tensor import Tensor
+from oarlock.primitives.conversion import copy
+from oarlock.primitives.sources import zeros
+from oarlock.trace.recorder import HeldGradient, Recorder
+
+
+class _State(enum.Enum):
+    ABSENT = enum.auto()
+    CLEARED = enum.auto()
+    FILLED = enum.auto()
+    #: The gradient goes through a hook or on to other tensors, so a graph cannot hold it.
+    BUSY = enum.auto()
+
+
+def outside_gradient(leaf: Tensor) -> Tensor | None:
+    node = leaf.node
+    return node.kept.get(leaf.index) if node is not None and node.kept else None
+
+
+def _state_of(leaf: Tensor) -> _State:
+    if leaf.node is not None and (leaf.node.hooks or not leaf.node.is_leaf):
+        return _State.BUSY
+    if (grad := outside_gradient(leaf)) is None:
+        return _State.ABSENT
+    return _State.CLEARED if is_cleared(grad) else _State.FILLED
+
+
+class AssumedGradients(list[tuple[Tensor, Collection[_State]]]):
+    def hold(self) -> bool:
+        return all(_state_of(leaf) in states for leaf, states in self)
+
+
+class OutermostRecorder(Recorder):
+    def start(self) -> None:
+        super().start()
+        self.assumed = AssumedGradients()
+
+    def hold_gradient(self, tensor: Tensor) -> Tensor | None:
+        entry = self.input_of[self.localize(tensor).own_storage()]
+        if entry.gradient is not None:
+            return entry.gradient.holder
+        leaf = entry.captured
+        with state.using(trace=None):
+            if leaf is None or (found := _state_of(leaf)) is _State.BUSY:
+                return None
+        holder, states = Tensor(entry.value), {found}
+        holder.node = entry.boundary or Leaf()
+        grad = holder.node.kept[0]
+        with state.using(grad_enabled=False):
+            if found is _State.FILLED:
+                given = self.add_input(leaf.type, False)
+                self.inputs[-1].gradient_of = leaf
+                grad = copy(given) if grad is None else given + grad
+            elif grad is not None:
+                # So the first step, which finds no gradients, needs no graph of its own.
+                states = {_State.ABSENT, _State.CLEARED}
+            elif found is _State.CLEARED:
+                grad = copy(zeros(leaf))
+        holder.node.kept[0] = grad
+        entry.gradient = HeldGradient(holder, grad)
+        self.assumed.append((leaf, states))
+        return holder
