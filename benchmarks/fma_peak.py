@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,8 @@ import numpy as np
 
 #: Enough independent sums to hide an FMA's latency, and few enough for sixteen registers.
 CHAINS = 12
-STEPS = 4_000_000
+#: A burst is shorter than a time slice, so that most run without a break.
+STEPS, BURSTS = 250_000, 200
 
 
 def loop(lanes: int) -> str:
@@ -54,19 +56,20 @@ def rate(lanes: int, cores: set[int]) -> float:
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
     spin = signature(engine.get_function_address("spin"))
 
-    def work(core: int) -> None:
-        os.sched_setaffinity(0, [core])
+    def burst() -> float:
         sums = np.ones(lanes, np.float32)
-        spin(sums.ctypes.data, STEPS)
+        address, start = sums.ctypes.data, time.perf_counter()
+        spin(address, STEPS)
+        seconds = time.perf_counter() - start
         assert (sums == STEPS + 1).all(), "The loop skipped some of its steps."
+        return seconds
 
-    def seconds() -> float:
-        start = time.perf_counter()
-        list(pool.map(work, cores))
-        return time.perf_counter() - start
+    def on_core(core: int) -> float:
+        os.sched_setaffinity(0, [core])
+        return 2 * lanes * CHAINS * STEPS / statistics.median(burst() for _ in range(BURSTS))
 
     with ThreadPoolExecutor(len(cores)) as pool:
-        return 2 * lanes * CHAINS * STEPS * len(cores) / min(seconds() for _ in range(15))
+        return sum(pool.map(on_core, cores))
 
 
 def fma_peak() -> float:
