@@ -151,12 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument(
-        "--peers",
-        type=Path,
-        default=who.HERE.parent / ".peers",
-        help="where the peers' environments are kept",
-    )
+    who.add_peers_option(parser)
     options = parser.parse_args()
     for part in options.parts:
         PARTS[part](options)

@@ -13,10 +13,23 @@ import numpy as np
 import workloads
 
 
-class Worker:
+class Timer:
+    _call: Callable[[], Any]
+
+    def measure(self, seconds: float, warm_ups: int = 2, fewest: int = 3) -> float:
+        """The median time of the calls that fit in `seconds`, less those that warm up."""
+        times: list[float] = []
+        end = time.perf_counter() + seconds
+        while len(times) < warm_ups + fewest or time.perf_counter() < end:
+            start = time.perf_counter()
+            self._call()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times[warm_ups:])
+
+
+class Worker(Timer):
     def __init__(self, framework: str, mode: str) -> None:
         self._framework, self._mode = importlib.import_module(f"with_{framework}"), mode
-        self._call: Callable[[], Any] = list
 
     def load(self, name: str, odd: bool, path: str) -> float:
         """Make the first call, and save its results. Gives the seconds that it took."""
@@ -34,20 +47,14 @@ class Worker:
             np.savez(path, *(x.numpy() if hasattr(x, "numpy") else x for x in listed))
         return seconds
 
-    def measure(self, seconds: float) -> float:
-        """The median time of the calls that fit in `seconds`, after two that warm up."""
-        times: list[float] = []
-        end = time.perf_counter() + seconds
-        while len(times) < 5 or time.perf_counter() < end:
-            start = time.perf_counter()
-            self._call()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times[2:])
 
-
-if __name__ == "__main__":
+def serve(kind: Callable[..., Timer]) -> None:
     answers, sys.stdout = sys.stdout, sys.stderr
-    worker = Worker(*sys.argv[1:])
+    worker = kind(*sys.argv[1:])
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(worker, method)(*arguments)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    serve(Worker)
