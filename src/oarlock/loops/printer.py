@@ -48,8 +48,8 @@ class _Printer:
                 return f"{total.name}: {total.dtype} x {total.lanes} = empty {total.reducer}"
             case statements.Accumulate(total, value):
                 return f"{total.name} {total.reducer}= {self._name(value, names, indent)}"
-            case statements.Prefetch(buffer, position):
-                return f"prefetch {buffer.name}[{position}]"
+            case statements.Prefetch(buffer, position, far):
+                return f"prefetch {'far ' * far}{buffer.name}[{position}]"
 
     def _name(self, expr: Expr, names: dict[Expr, str], indent: str) -> str:
         """The name of `expr`, after printing whatever part of it this scope has not seen."""

@@ -107,6 +107,8 @@ class Prefetch:
 
     buffer: Buffer
     position: Dim
+    #: Whether it is to wait in the second cache, and leave the first to the work at hand.
+    far: bool = False
 
 
 Statement: TypeAlias = For | Bind | Let | Store | Reset | Accumulate | Prefetch

@@ -114,8 +114,8 @@ class _Emitter:
                     self._assign(total, self._out.widen(empty, total.lanes))
                 case statements.Accumulate(total, value):
                     self._accumulate(total, value)
-                case statements.Prefetch(buffer, position):
-                    self._prefetch(buffer, position)
+                case statements.Prefetch(buffer, position, far):
+                    self._prefetch(buffer, position, far)
 
     def _loop(self, loop: For) -> None:
         out, lanes = self._out, loop.lanes
@@ -324,11 +324,14 @@ class _Emitter:
         else:
             out.emit(f"store {value}, {address}, align {dtype.itemsize}")
 
-    def _prefetch(self, buffer: Buffer, position: Dim) -> None:
+    def _prefetch(self, buffer: Buffer, position: Dim, far: bool) -> None:
         if self._vector.mask is None:
-            for line in range(0, self._vector.lanes, 64 // buffer.dtype.itemsize):
+            lanes = self._vector.lanes if self._vector.variable in dims.names_in([position]) else 1
+            for line in range(0, lanes, 64 // buffer.dtype.itemsize):
                 address = self._address(buffer, self._index(position + line))
-                self._out.call("void", "llvm.prefetch.p0", address, "i32 0", "i32 3", "i32 1")
+                self._out.call(
+                    "void", "llvm.prefetch.p0", address, "i32 0", f"i32 {3 - far}", "i32 1"
+                )
 
     def _read(self, total: Accumulator) -> Register:
         text = f"load {type_name(total.dtype, total.lanes)}, ptr {self._slots[total]}"

@@ -12,9 +12,11 @@ from oarlock.compiler.patterns import Hints
 from oarlock.compiler.tasks import Task
 from oarlock.ir.graph import Value
 from oarlock.loops.expressions import ALWAYS, Expr, select
-from oarlock.loops.statements import For, Let, Statement, Store
+from oarlock.loops.statements import Buffer, For, Let, Prefetch, Statement, Store
 
 Statements = list[Statement]
+
+LINE = 64
 
 
 class DenseBody(NestBody):
@@ -85,3 +87,10 @@ def share_of(count: Dim, number: Symbolic) -> tuple[Dim, Dim]:
     return dims.floor_divide(number * count, shares), dims.floor_divide(
         (number + 1) * count, shares
     )
+
+
+def fetch(buffer: Buffer, start: Dim, count: int) -> Statements:
+    return [
+        Prefetch(buffer, start + n, far=True)
+        for n in range(0, count, LINE // buffer.dtype.itemsize)
+    ]

@@ -5,10 +5,25 @@ the second cache, packed there unless it lies so already. The left operand is re
 element at a time, so any view of it will do: the windows of an image are never written out.
 """
 
-import math
 from collections.abc import Callable
 
-from oarlock.backends.cpu.dense.body import DenseBody, Statements, by_width, over, share_of
+from oarlock.backends.cpu.dense.blocking import (
+    FETCHING,
+    Block,
+    Parts,
+    along,
+    best_block,
+    cache_room,
+)
+from oarlock.backends.cpu.dense.body import (
+    LINE,
+    DenseBody,
+    Statements,
+    by_width,
+    fetch,
+    over,
+    share_of,
+)
 from oarlock.backends.cpu.dense.operands import paired
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.registers import Tile, turn
@@ -19,20 +34,27 @@ from oarlock.compiler.dense import Dense
 from oarlock.compiler.fusion import Nest
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.tasks import Loop, tidy_loops
-from oarlock.ir.graph import TensorType
+from oarlock.ir.graph import TensorType, Value
 from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr, load, reindex
-from oarlock.loops.statements import Bind, For, Statement, Store
-from oarlock.runtime import cores
+from oarlock.loops.statements import Bind, For, Let, Statement, Store
 
 #: The most terms in one running total, whose rounding error grows with their number.
 _TERMS_PER_PART = 512
 #: The same where the right operand's rows are streamed from memory side by side.
 _STREAMS_PER_PART = 16
-#: A row of a block has at most this many bytes, so that a tile of rows stays in the first cache.
-_WIDEST_BLOCK = 1024
-#: Roughly the cycles that it takes to pack a vector, and to fetch one from the last cache.
-_PACKING, _FETCHING = 8, 3
+#: The most bytes in a row of a block, so that a tile of rows stays in the first cache. Streams are
+#: longer, for the prefetchers' sake.
+_WIDEST_BLOCK, _LONGEST_STREAM = 1024, 8192
+#: A tensor of this many bytes is taken to be in no core's cache, and is fetched ahead.
+_DISTANT_BYTES = 1 << 20
+_FEW_TILES = 16
+#: How far ahead packing fetches. Rows that are pages apart get no help from the processor.
+_ROWS_AHEAD = 8
+#: The most elements of the left operand that are fetched at once.
+_LONGEST_FETCH = 256
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = _EDGES = [dims.symbol(x) for x in ("left", "right", "top", "bottom")]
 
 
 def _product_type(
@@ -51,217 +73,248 @@ class Product(DenseBody):
     def __init__(self, nest: Nest, target: Target, hint: Hints) -> None:
         super().__init__(nest, target, hint)
         (left, right), batch = self.node.operands, self.node.params["batch"]
-        panel_count, *sums, width = right.shape[batch:]
-        row_shape = left.shape[batch : -len(sums)]
-        assert isinstance(width, int)
-        self._rows, self._columns = dims.product(row_shape), self.node.params["columns"]
-        self._tile = Tile.fitting(self._rows, width, self.dtype, target)
-        self._tiles = dims.ceil_divide(self._rows, self._tile.height)
-
+        panels, *sums, width = right.shape[batch:]
+        rows = dims.product(left.shape[batch : -len(sums)])
+        self._tile = tile = Tile.fitting(rows, int(width), self.dtype, target)
+        self._whole = Block(panels, dims.ceil_divide(rows, tile.height))
         self._batch = [dims.symbol(f"batch{n}", size) for n, size in enumerate(left.shape[:batch])]
-        self._row, self._panel = dims.symbol("row", self._rows), dims.symbol("panel", panel_count)
+        self._panel = dims.symbol("panel", panels)
+        self._number = dims.symbol("tile", self._whole.tiles)
+        self._row = dims.symbol("row", rows)
+        self._column = dims.symbol("column", self.node.params["columns"])
+        self._read_operands()
+        self._choose_packing()
+        self._choose_blocks()
+        self._pitch = self._block.panels * tile.width
+        held = 1 if self._span.is_single else self._block.tiles
+        self._sums = self.new_scratch(self.dtype, held * tile.height * self._pitch)
+
+    def _read_operands(self) -> None:
+        """Find the two factors of a term, and the fewest loops that run over the terms."""
+        (left, right), batch = self.node.operands, len(self._batch)
+        *sums, width = right.shape[batch + 1 :]
         terms = [dims.symbol(f"term{n}", size) for n, size in enumerate(sums)]
-        left_index = *self._batch, *dims.unravel(self._row, row_shape), *terms
+        rows = dims.unravel(self._row, left.shape[batch : -len(sums)])
+        outer, last = (*self._batch, *rows, *terms[:-1]), terms[-1]
         right_index = *self._batch, self._panel, *terms, dims.symbol("within", width)
         if right.dtype == dtypes.uint32:
-            *outer, last = left_index
             pair = paired(*(self.raw_operand(0, *outer, 2 * last + n) for n in (0, 1)))
             term = pair * self.raw_operand(1, *right_index)
         else:
-            term = self.operand(0, *left_index) * self.operand(1, *right_index)
+            term = self.operand(0, *outer, last) * self.operand(1, *right_index)
         loops, term = tidy_loops([Loop(variable, False) for variable in terms], term)
         self._terms = [loop.variable for loop in loops]
         self._left, self._right = term.args
 
-        self._choose_packing(self._right.op == "load")
-        self._cut_sums()
-        self._cut_blocks()
-
-    def _stride(self, variable: object) -> Dim | None:
-        """How far apart in memory the right operand's elements are, within a register's width."""
-        lanes = self._tile.lanes
-        within = dims.symbol("vector", self._tile.vectors) * lanes + dims.symbol("lane", lanes)
-        parts = expressions.walk([reindex(self._right, {"within": within})])
-        positions = [part.position for part in parts if part.op == "load"]
-        return dims.stride_of(positions[0], str(variable)) if positions else 0
-
-    def _choose_packing(self, is_as_stored: bool) -> None:
-        along_columns, along_terms = self._stride("lane"), self._stride(self._terms[-1])
-        is_contiguous = along_columns == 1 or self._tile.width == 1
-        is_compact = is_contiguous and along_terms == self._tile.width
-        is_read_once = isinstance(self._tiles, int) and self._tiles == 1
-        self._packs = not ((is_compact and is_as_stored) or (is_contiguous and is_read_once))
+    def _choose_packing(self) -> None:
+        tile = self._tile
+        within = dims.symbol("vector", tile.vectors) * tile.lanes + dims.symbol("lane", tile.lanes)
+        position = next((x.position for x in _loads(reindex(self._right, {"within": within}))), 0)
+        along_terms = dims.stride_of(position, str(self._terms[-1]))
+        is_contiguous = dims.stride_of(position, "lane") == 1 or tile.width == 1
+        is_compact = is_contiguous and along_terms == tile.width
+        is_ready = is_compact and self._right.op == "load"
+        self._packs = not (is_ready or (is_contiguous and self._whole.tiles == 1))
         self._streams = not (self._packs or is_compact)
         self._transposes = along_terms == 1 and not is_contiguous
+        #: Whether the left operand lies across the terms, so that each has a cache line of its own.
+        self._is_across = dims.stride_of(self._left.position, str(self._terms[-1])) not in (0, 1, 2)
+        #: Whether the right operand is used up about as fast as memory can give it.
+        self._is_skinny = (
+            is_ready
+            and self.hint(self._whole.tiles) <= _FEW_TILES
+            and self._is_distant(self.node.operands[1])
+        )
 
-    def _cut_sums(self) -> None:
-        """A long sum's parts are runs along the outermost loop whose inner loops fit in one."""
-        limit = _STREAMS_PER_PART if self._streams else _TERMS_PER_PART
-        extents = [dims.extent_of(variable) for variable in self._terms]
-        self._is_one_part = dims.is_nonnegative(limit - dims.product(extents))
-        inner = [self.hint(dims.product(extents[n + 1 :])) for n in range(len(extents))]
-        cut = next(n for n, count in enumerate(inner) if count <= limit)
-        size, step = extents[cut], limit // inner[cut]
-        if isinstance(size, int):
-            step = -(-size // -(-size // step))
-        self._parts = [*self._terms[:cut], dims.symbol("part", dims.ceil_divide(size, step))]
-        start = 0 if self._is_one_part else self._parts[-1] * step
-        #: The loops of one part, each with its start and its stop.
-        self._runs = [(self._terms[cut], start, dims.minimum(start + step, size))]
-        self._runs += [(x, 0, dims.extent_of(x)) for x in self._terms[cut + 1 :]]
-        self._depth = step * dims.product(extents[cut + 1 :])
-        within = [variable - first for variable, first, _ in self._runs]
-        self._place_in_part = dims.ravel(within, [step, *extents[cut + 1 :]])
-
-    def _cut_blocks(self) -> None:
-        """Choose the items that the threads get through soonest. Results do not depend on them."""
-        hint, tile, threads = self.hint, self._tile, cores.thread_count()
-        panel_count = dims.extent_of(self._panel)
+    def _choose_blocks(self) -> None:
+        tile, hint, room = self._tile, self.hint, cache_room()
+        row_bytes = tile.width * self.dtype.itemsize
+        #: The terms of one running total, and those whose part of the right operand is at hand.
+        self._parts = self._span = Parts(
+            self._terms, _STREAMS_PER_PART if self._streams else _TERMS_PER_PART, hint
+        )
+        everything = Parts(self._terms, 2 * room // row_bytes, hint)
+        if everything.is_single and not (self._streams or self._is_skinny or self._is_across):
+            self._span = everything
+        widest = min(
+            room // hint(self._span.depth), _LONGEST_STREAM if self._streams else _WIDEST_BLOCK
+        )
+        panels = 1 if self._is_skinny else widest // row_bytes
+        # The sums of a whole block are kept only if there is another span to add to them.
+        area = 1 << 40 if self._span.is_single else room // (row_bytes * tile.height)
         batch = hint(dims.product(map(dims.extent_of, self._batch)))
-        row_bytes, room = tile.width * self.dtype.itemsize, cores.second_cache_bytes() // 4
-        widest = min(room // hint(self._depth), _WIDEST_BLOCK * (8 if self._streams else 1))
-
-        def blocks(count: int, most: int) -> set[int]:
-            """Sizes of block that are worth trying."""
-            fewest = -(-count // most)
-            return {-(-count // number) for number in range(fewest, fewest + 8 * threads)}
-
-        def tallest(panels: int) -> int:
-            return (
-                1 << 30 if self._is_one_part else max(1, room // (panels * row_bytes * tile.height))
-            )
-
-        def time(choice: tuple[int, int]) -> float:
-            panels, tiles = choice
-            across, down = -(-hint(panel_count) // panels), -(-hint(self._tiles) // tiles)
-            vectors = hint(panel_count) / across * tile.vectors
-            rows = hint(self._tiles) / down * tile.height
-            one = vectors * (rows + (_PACKING if self._packs else _FETCHING))
-            one += rows * _FETCHING / tile.lanes
-            # Threads never run quite in step, so the last item keeps the others waiting.
-            return one * (math.ceil(batch * across * down / threads) + 0.25 * (threads > 1))
-
-        choices = [
-            (panels, tiles)
-            for panels in sorted(blocks(hint(panel_count), max(1, widest // row_bytes)))
-            for tiles in sorted(blocks(hint(self._tiles), tallest(panels)))
-        ]
-        self._block_panels, self._block_tiles = min(choices, key=time)
-        if not isinstance(self._tiles, int):
-            # There may be many more rows than the hint says.
-            self._block_tiles = min(max(self._block_tiles, 16), tallest(self._block_panels))
-        self._across = dims.symbol("across", dims.ceil_divide(panel_count, self._block_panels))
-        self._down = dims.symbol("down", dims.ceil_divide(self._tiles, self._block_tiles))
-        self._is_right_small = hint(panel_count * self._depth) * row_bytes <= room
+        self._block = Block(*best_block(self._whole, batch, tile, panels, area, self._packs, hint))
 
     def build(self) -> Launch:
-        tile, pitch = self._tile, self._block_panels * self._tile.width
-        left_edge, right_edge, top, bottom = map(dims.symbol, ("left", "right", "top", "bottom"))
-        spans = (
-            share_of(dims.extent_of(self._panel), self._across),
-            share_of(self._tiles, self._down),
-        )
-        names = ("left", "right", "top", "bottom")
-        body: Statements = list(map(Bind, names, (*spans[0], *spans[1])))
-        number = dims.symbol("tile", self._tiles)
-        held = 1 if self._is_one_part else self._block_tiles
-        sums = self.new_scratch(self.dtype, held * tile.height * pitch)
-        first_held = number if self._is_one_part else top
-
-        def place(row: Dim, column: Dim) -> Dim:
-            return (row - first_held * tile.height) * pitch + column - left_edge * tile.width
-
-        def sink(row: int, column: Dim, total: Expr) -> Statement:
-            at = place(number * tile.height + row, self._panel * tile.width + column)
-            return Store(sums, at, total if self._is_one_part else load(sums, at) + total)
-
-        def finish(start: Dim, stop: Dim) -> Statement:
-            column = dims.symbol("column", self._columns)
-            index = [*self._batch, self._row, column]
-            position = dims.ravel(index, map(dims.extent_of, index))
-            stores = self.finished(position, load(sums, place(self._row, column)))
-            end = dims.minimum(right_edge * tile.width, self._columns)
-            along = For("column", left_edge * tile.width, end, stores, tile.lanes)
-            return For(
-                "row", start * tile.height, dims.minimum(stop * tile.height, self._rows), [along]
-            )
-
-        pack, right = self._packed(left_edge, right_edge)
-        one_tile = self._tile_of_rows(number, left_edge, right_edge, right, sink)
-        if self._is_one_part:
-            body += [*pack, For("tile", top, bottom, [*one_tile, finish(number, number + 1)])]
+        tile, parts, block = self._tile, self._parts, self._block
+        across = dims.symbol("across", dims.ceil_divide(self._whole.panels, int(block.panels)))
+        down = dims.symbol("down", dims.ceil_divide(self._whole.tiles, int(block.tiles)))
+        edges = *share_of(self._whole.panels, across), *share_of(self._whole.tiles, down)
+        body: Statements = [Bind(str(name), edge) for name, edge in zip(_EDGES, edges, strict=True)]
+        pack, right = self._packed()
+        sums = self._sum_tile(right)
+        if not self._span.is_single:
+            spans = over(parts.variables, [*pack, For("tile", _TOP, _BOTTOM, sums)])
+            body += [self._clear(_BOTTOM - _TOP), *spans, self._finish(_TOP, _BOTTOM)]
         else:
-            zero = Store(sums, dims.symbol("place"), expressions.constant(0, self.dtype))
-            body.append(For("place", 0, (bottom - top) * tile.height * pitch, [zero], tile.lanes))
-            body += over(self._parts, [*pack, For("tile", top, bottom, one_tile)])
-            body.append(finish(top, bottom))
+            sums = sums if parts.is_single else [self._clear(1), *over(parts.variables, sums)]
+            one_tile = [*sums, self._finish(self._number, self._number + 1)]
+            body += [*pack, For("tile", _TOP, _BOTTOM, one_tile)]
 
         # A thread's next item finds in its cache whichever operand would cost more to fetch.
-        blocks = [self._down, self._across] if self._is_right_small else [self._across, self._down]
         terms = dims.product(map(dims.extent_of, self._terms))
-        rows = dims.minimum(self._block_tiles * tile.height, self._rows)
-        work = (terms + 4) * (rows + _FETCHING) * self._block_panels * tile.vectors * 8
+        right_bytes = self.hint(self._whole.panels * terms) * tile.width * self.dtype.itemsize
+        blocks = [down, across] if right_bytes <= cache_room() else [across, down]
+        rows = dims.minimum(block.tiles * tile.height, dims.extent_of(self._row))
+        work = (terms + 4) * (rows + FETCHING) * block.panels * tile.vectors * 8
         return self.launch([*self._batch, *blocks], body, work)
 
-    def _over_part(self, body: Statements, skip_last: bool = False) -> Statements:
-        for variable, start, stop in reversed(self._runs[:-1] if skip_last else self._runs):
-            body = [For(str(variable), start, stop, body)]
-        return body
+    def _clear(self, tiles: Dim) -> Statement:
+        zero = Store(self._sums, dims.symbol("place"), expressions.constant(0, self.dtype))
+        return For("place", 0, tiles * self._tile.height * self._pitch, [zero], self._tile.lanes)
 
-    def _tile_of_rows(
-        self,
-        number: Dim,
-        start: Dim,
-        stop: Dim,
-        right: Callable[[Dim], Expr],
-        sink: Callable[[int, Dim, Expr], Statement],
-    ) -> Statements:
-        """The sums of one tile of rows, for the panels from `start` up to `stop`."""
-        tile, columns, binds = self._tile, self._columns, list[Statement]()
+    def _place(self, row: Dim, column: Dim) -> Dim:
+        """Where a sum is held."""
+        first = self._number if self._span.is_single else _TOP
+        return (row - first * self._tile.height) * self._pitch + column - _LEFT * self._tile.width
+
+    def _finished_element(self) -> Statements:
+        index = [*self._batch, self._row, self._column]
+        position = dims.ravel(index, map(dims.extent_of, index))
+        return self.finished(position, load(self._sums, self._place(self._row, self._column)))
+
+    def _finish(self, top: Dim, bottom: Dim) -> Statement:
+        tile, (rows, columns) = self._tile, map(dims.extent_of, (self._row, self._column))
+        span = _LEFT * tile.width, dims.minimum(_RIGHT * tile.width, columns)
+        one_row = For("column", *span, self._finished_element(), tile.lanes)
+        return For("row", top * tile.height, dims.minimum(bottom * tile.height, rows), [one_row])
+
+    def _sum_tile(self, right: Callable[[Dim], Expr]) -> Statements:
+        """The sums of one tile of rows, for each panel of the block."""
+        tile, count, binds = self._tile, dims.extent_of(self._row), list[Statement]()
+        top = self._number * tile.height
         # Rows past the edge repeat the last one, and are never stored.
-        rows = [dims.minimum(number * tile.height + n, self._rows - 1) for n in range(tile.height)]
+        rows = [dims.minimum(top + n, count - 1) for n in range(tile.height)]
         for n, row in enumerate(rows):
             if any(atom.kind == "min" for atom in dims.atoms_of(row)):
                 binds.append(Bind(f"row{n}", row))
-                rows[n] = dims.symbol(f"row{n}", self._rows)
+                rows[n] = dims.symbol(f"row{n}", count)
+
+        def sink(row: int, column: Dim, total: Expr) -> Statement:
+            at = self._place(top + row, self._panel * tile.width + column)
+            return Store(
+                self._sums, at, total if self._parts.is_single else load(self._sums, at) + total
+            )
 
         def summed(shape: Tile) -> Statements:
             return shape.sum(
                 self._over_part, lambda n: reindex(self._left, {"row": rows[n]}), right, sink
             )
 
-        return [*binds, For("panel", start, stop, by_width(tile, self._panel, columns, summed))]
+        panel = by_width(tile, self._panel, dims.extent_of(self._column), summed)
+        return [*binds, For("panel", _LEFT, _RIGHT, panel)]
 
-    def _packed(self, start: Dim, stop: Dim) -> tuple[Statements, Callable[[Dim], Expr]]:
-        """What packs a part of some panels, and then gives the element at a place in a panel."""
+    def _over_part(self, terms: Statements) -> Statements:
+        """The loops of a tile's sums, in which memory that is needed next is fetched bit by bit."""
+        height, (first, *inner) = self._tile.height, self._parts.runs
+        body = along(inner, terms + self._fetch_right() + self._fetch_across())
+        share = dims.symbol("share", height)
+        later_row = (self._number + 1) * height + share
+        fetches = self._fetch_results(later_row) + self._fetch_left(later_row)
+        if not fetches:
+            return along([first], body)
+        start, stop = (first.start + edge for edge in share_of(first.stop - first.start, share))
+        return over([share], [*fetches, *along([first._replace(start=start, stop=stop)], body)])
+
+    def _is_distant(self, value: Value) -> bool:
+        return self.hint(dims.product(value.shape)) * value.dtype.itemsize >= _DISTANT_BYTES
+
+    def _fetch_right(self) -> Statements:
+        """Each tile of rows fetches its share of the part that comes next in memory."""
+        if not self._is_skinny:
+            return []
+        parts, width = self._parts, self._tile.width
+        starts = {str(run.variable): run.start for run in parts.runs}
+        (first,) = _loads(reindex(self._right, {"within": 0, **starts}))
+        count = -(-width // self.hint(self._whole.tiles))
+        done = ((self._number - _TOP) * parts.depth + parts.place) * count
+        return fetch(first.source, first.position + parts.depth * width + done, count)
+
+    def _fetch_across(self) -> Statements:
+        """Of a left operand that lies across the terms, the line that later tiles of rows read."""
+        if not (self._is_across and self._is_distant(self.node.operands[0])):
+            return []
+        later = (self._number + 1) * self._tile.height + LINE // self._left.dtype.itemsize
+        return fetch(self._left.source, dims.substitute(self._left.position, {"row": later}), 1)
+
+    def _fetch_results(self, row: Dim) -> Statements:
+        """With short sums, writing a row and reading for its epilogue take as long as summing."""
+        if not (self._span.is_single and self._is_distant(self.node.result)):
+            return []
+        finish = self._finished_element()
+        places = [(x.buffer, x.position) for x in finish if isinstance(x, Store)]
+        reads = _loads(*(x.value for x in finish if isinstance(x, Store | Let)))
+        start = {"row": row, "column": self._panel * self._tile.width}
+        return [
+            statement
+            for buffer, position in places + [(x.source, x.position) for x in reads]
+            if buffer is not self._sums
+            and dims.stride_of(position, "column") == 1
+            and "row" in dims.names_in([position])
+            for statement in fetch(buffer, dims.substitute(position, start), self._tile.width)
+        ]
+
+    def _fetch_left(self, row: Dim) -> Statements:
+        """Short rows that are read side by side defeat the processor's own prefetchers."""
+        (variable, start, _), *inner = self._parts.runs
+        count = -(-self.hint(self._parts.depth) // int(self._block.panels))
+        if (
+            inner
+            or count > _LONGEST_FETCH
+            or dims.stride_of(self._left.position, str(variable)) != 1
+            or not self._is_distant(self.node.operands[0])
+        ):
+            return []
+        at = {"row": row, str(variable): start + (self._panel - _LEFT) * count}
+        return fetch(self._left.source, dims.substitute(self._left.position, at), count)
+
+    def _packed(self) -> tuple[Statements, Callable[[Dim], Expr]]:
+        """What packs a part of the block's panels, and what then gives an element of a panel."""
         if not self._packs:
             return [], lambda column: reindex(self._right, {"within": column})
-        tile, lanes = self._tile, self._tile.lanes
+        tile, parts = self._tile, self._span
         # Whole squares are transposed, so the last may reach past the part's end.
-        depth = self._depth + lanes * self._transposes
-        packed = self.new_scratch(self._right.dtype, self._block_panels * depth * tile.width)
-        line = ((self._panel - start) * depth + self._place_in_part) * tile.width
+        depth = parts.depth + tile.lanes * self._transposes
+        packed = self.new_scratch(self._right.dtype, self._block.panels * depth * tile.width)
+        line = ((self._panel - _LEFT) * depth + parts.place) * tile.width
+        *outer, (variable, start, stop) = parts.runs
+
+        def read(column: Dim, term: Dim, inside: Expr) -> Expr:
+            place = {"within": column, str(variable): start + term}
+            return expressions.guarded(reindex(self._right, place), inside)
+
+        def write(term: Dim, column: Dim, x: Expr) -> Statement:
+            return Store(packed, dims.substitute(line, {str(variable): start + term}) + column, x)
+
         if self._transposes:
-            variable, first, end = self._runs[-1]
-
-            def read(column: Dim, term: Dim, inside: Expr) -> Expr:
-                place = {"within": column, str(variable): first + term}
-                return expressions.guarded(reindex(self._right, place), inside)
-
-            def write(term: Dim, column: Dim, x: Expr) -> Statement:
-                return Store(
-                    packed, dims.substitute(line, {str(variable): first + term}) + column, x
-                )
-
-            squares = turn((tile.width, end - first), lanes, read, write)
-            pack: Statements = [For("panel", start, stop, self._over_part(squares, skip_last=True))]
+            squares = turn((tile.width, stop - start), tile.lanes, read, write)
+            pack: Statements = [For("panel", _LEFT, _RIGHT, along(outer, squares))]
         else:
-            lane = dims.symbol("lane", lanes)
-            columns = [lane + n * lanes for n in range(tile.vectors)]
-            stores: Statements = [
+            columns = [
+                dims.symbol("lane", tile.lanes) + n * tile.lanes for n in range(tile.vectors)
+            ]
+            copies: Statements = [
                 Store(packed, line + x, reindex(self._right, {"within": x})) for x in columns
             ]
-            pack = self._over_part(
-                [For("panel", start, stop, [For("lane", 0, lanes, stores, lanes)])]
+            later = reindex(self._right, {"within": 0, str(variable): variable + _ROWS_AHEAD})
+            for x in _loads(later):
+                copies += fetch(x.source, x.position, tile.width)
+            pack = along(
+                parts.runs,
+                [For("panel", _LEFT, _RIGHT, [For("lane", 0, tile.lanes, copies, tile.lanes)])],
             )
         return pack, lambda column: load(packed, line + column)
+
+
+def _loads(*roots: Expr) -> list[Expr]:
+    return [x for x in expressions.walk(roots) if x.op == "load"]

@@ -5,7 +5,14 @@ product over the channels for each point, and the 36 sums are taken back to 4x4 
 a block of patches, which goes through all three steps in the cache.
 """
 
-from oarlock.backends.cpu.dense.body import DenseBody, Statements, by_width, over, share_of
+from oarlock.backends.cpu.dense.body import (
+    DenseBody,
+    Statements,
+    by_width,
+    fetch,
+    over,
+    share_of,
+)
 from oarlock.backends.cpu.dense.transforms import (
     PATCH,
     POINTS,
@@ -109,9 +116,21 @@ class Winograd(DenseBody):
         point, number = dims.symbol("point", POINTS), dims.symbol("tile")
         top = number * tile.height
 
+        fetches: Statements = []
+        weights = self.operand(1, point, self._panel, 0, 0)
+        if weights.op == "load":
+            # Each tile of patches fetches its share of the next point's weights.
+            count = -(-tile.width // self._block)
+            done = (number * dims.extent_of(channel) + channel) * count
+            fetches = fetch(
+                weights.source,
+                weights.position + dims.product(self.node.operands[1].shape[1:]) + done,
+                count,
+            )
+
         def summed(shape: Tile) -> Statements:
             sums = shape.sum(
-                lambda terms: over([channel], terms),
+                lambda terms: over([channel], terms + fetches),
                 lambda row: load(
                     self._inputs, point * self._input_step + (top + row) * self._pitch + channel
                 ),
