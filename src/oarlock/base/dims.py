@@ -381,9 +381,18 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
 
 def evaluate(dim: Dim, sizes: Mapping[str, int]) -> int:
     """The value of `dim`, all of whose symbols `sizes` names."""
-    value = substitute(dim, sizes)
-    assert isinstance(value, int), f"{value} has no value"
-    return value
+    if not isinstance(dim, Symbolic):
+        return dim
+    total = 0
+    for monomial, term in dim.terms:
+        for atom in monomial:
+            if atom.kind == "symbol":
+                term *= sizes[atom.text]
+            else:
+                a, b = (evaluate(operand, sizes) for operand in atom.operands)
+                term *= min(a, b) if atom.kind == "min" else a // b if b else 0
+        total += term
+    return total
 
 
 def stride_of(dim: Dim, name: str) -> Dim | None:

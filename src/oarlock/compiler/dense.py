@@ -20,6 +20,7 @@ class Dense(Operator):
     #: Whether elementwise work on the result is done before it is stored.
     has_epilogue: bool = False
     is_packing: bool = False
+    may_fail: bool = False
     kind: Kind = Kind.DENSE
     reads_memory: bool = True
 

@@ -18,6 +18,9 @@ from oarlock.ir.graph import Graph, Node, Value
 _SIBLINGS = 3
 #: A larger broadcast gets a nest of its own, which can use every thread and write past the cache.
 _LARGEST_SPREAD = 1 << 20
+#: Tasks with more dense kernels than this between them stay apart. Done early, the later one's
+#: result would take up memory through all of those.
+FAR_APART = 8
 
 
 @dataclass(eq=False)
@@ -30,6 +33,8 @@ class Nest:
     #: Tasks that only broadcast what the nest has reduced. A thread that has finished some results
     #: goes straight on to the parts of these tasks that come from them.
     spreads: list[Task] = field(default_factory=list)
+    #: The results that are written over an input, each with that input.
+    reused: dict[Value, Value] = field(default_factory=dict)
 
     @property
     def all_tasks(self) -> list[Task]:
@@ -116,7 +121,8 @@ class _Fuser:
         self._position: dict[Task, int] = {}
         self._readers: dict[tuple[Value, Pattern], list[Task]] = {}
         self._size_definers: list[Value] = []
-        self._count = 0
+        self._count = self._dense_count = 0
+        self._dense_before: dict[Task, int] = {}
 
     def add_host_step(self, step: HostStep) -> None:
         node = step.node
@@ -129,7 +135,9 @@ class _Fuser:
         """Add the task of a node, and those of any further results that it has."""
         group = self._new_group(task.reads, [one.value for one in (task, *others)])
         group.tasks, group.arrangement = [task, *others], arrange([task], self._hint)
+        self._dense_count += task.dense is not None
         for one in group.tasks:
+            self._dense_before[one] = self._dense_count
             self._tasks[one.value], self._position[one] = one, self._count
         if task.dense:
             return
@@ -146,6 +154,8 @@ class _Fuser:
             if pair[0] is not pair[1] and pair[0] not in tried:
                 tried.add(pair[0])
                 try:
+                    if self._dense_count - self._dense_before[other] > FAR_APART:
+                        raise Refusal("they are far apart")
                     self._merge(*pair)
                 except Refusal as refusal:
                     self.refusals[other, task] = str(refusal)

@@ -1,8 +1,9 @@
 """Lays the temporaries of a run of kernels out in one block, reusing the space of dead ones."""
 
-import bisect
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
+
+import numpy as np
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -11,25 +12,41 @@ _ALIGNMENT = 64
 _STAGGER, _LARGE = 5 * _ALIGNMENT, 1 << 12
 
 
+def _padded(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT + _STAGGER * (size >= _LARGE)
+
+
+def side_by_side(sizes: Sequence[int]) -> tuple[list[int], int]:
+    """The offsets of temporaries that are all alive together, and the bytes in all."""
+    offsets = [0]
+    for size in sizes:
+        offsets.append(offsets[-1] + _padded(size))
+    return offsets[:-1], offsets[-1]
+
+
 def lay_out(uses: Sequence[Sequence[Key]], sizes: Mapping[Key, int]) -> tuple[dict[Key, int], int]:
-    """The offset of each key of `sizes`, and the bytes in all. `uses` is what each step uses."""
-    last_use = {key: step for step, keys in enumerate(uses) for key in keys}
-    offsets: dict[Key, int] = {}
-    #: The (start, end, last use) of each temporary that is alive, by start.
-    taken: list[tuple[int, int, int]] = []
-    total = 0
+    """The offset of each key of `sizes`, and the bytes in all. `uses` is what each step uses.
+
+    The largest go first, each as low as it can, so that small ones fill gaps and make none.
+    """
+    lives: dict[Key, list[int]] = {}
     for step, keys in enumerate(uses):
-        taken = [span for span in taken if span[2] >= step]
         for key in keys:
-            if key not in sizes or key in offsets:
-                continue
-            size = -(-sizes[key] // _ALIGNMENT) * _ALIGNMENT + _STAGGER * (sizes[key] >= _LARGE)
-            start = 0
-            for begin, end, _ in taken:
-                if begin - start >= size:
-                    break
-                start = max(start, end)
-            offsets[key] = start
-            bisect.insort(taken, (start, start + size, last_use[key]))
-            total = max(total, start + size)
-    return offsets, total
+            if key in sizes:
+                lives.setdefault(key, [step, step])[1] = step
+    ordered = sorted(lives, key=lambda key: -sizes[key])
+    firsts, lasts = np.array([lives[key] for key in ordered], np.int64).reshape(-1, 2).T
+    # An absurd size must come to the allocator, which refuses it, and not overflow here.
+    kind = np.int64 if sum(sizes.values()) < 1 << 62 else object
+    starts, ends = np.zeros((2, len(ordered)), kind)
+    for number, key in enumerate(ordered):
+        size, start = _padded(sizes[key]), 0
+        (rivals,) = (
+            (firsts[:number] <= lasts[number]) & (lasts[:number] >= firsts[number])
+        ).nonzero()
+        if len(rivals):
+            rivals = rivals[np.argsort(starts[rivals])]
+            floors = np.maximum.accumulate(np.append(0, ends[rivals]))
+            start = floors[np.append(starts[rivals] - floors[:-1] >= size, True).argmax()]
+        starts[number], ends[number] = start, start + size
+    return dict(zip(ordered, starts.tolist(), strict=True)), int(ends.max(initial=0))

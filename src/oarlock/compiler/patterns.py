@@ -26,8 +26,10 @@ _TYPICAL_SIZE = 1024
 class Hints:
     """Typical values of the unknown sizes. They steer choices that affect only speed."""
 
-    def __init__(self, examples: Mapping[str, int]) -> None:
+    def __init__(self, examples: Mapping[str, int], runs_seldom: bool = False) -> None:
         self._examples = examples
+        #: Whether compiling the code is likely to take longer than all its runs.
+        self.runs_seldom = runs_seldom
 
     def __call__(self, dim: Dim) -> int:
         if isinstance(dim, int):

@@ -10,6 +10,7 @@ from oarlock.compiler.moments import one_pass_moments
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.simplify import simplify
+from oarlock.compiler.training import recompute
 from oarlock.ir.graph import Graph, Node
 from oarlock.ir.printer import show_graph
 from oarlock.ir.verifier import verify
@@ -33,6 +34,7 @@ def optimize(
         "simplify": simplify,
         "dense": lowering,
         "one_pass_moments": lambda graph: one_pass_moments(graph, options, hint),
+        "recompute": lambda graph: recompute(graph, hint),
     }
     stages = {}
     for name, run in passes.items():

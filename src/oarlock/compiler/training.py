@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from oarlock.base import dims
+from oarlock.base import dims, dtypes
 from oarlock.compiler.costs import cost_of
+from oarlock.compiler.fusion import FAR_APART
 from oarlock.compiler.patterns import Hints
 from oarlock.core.primitive import Kind
 from oarlock.ir.graph import Graph, Node, Value, detached, subgraph
+from oarlock.primitives.movement import broadcast_p
 from oarlock.primitives.sources import full_p
 
 #: Saving a value costs a write and a read, so recomputing it may read this many times its size.
@@ -25,19 +27,72 @@ def split(joint: Graph, seed_count: int, result_count: int, hint: Hints) -> tupl
     inputs, seeds = joint.inputs[:first_seed], joint.inputs[first_seed:]
     results, grads = joint.outputs[:result_count], joint.outputs[result_count:]
     forward = subgraph(joint, inputs, results)
-
-    def read_of(kept: Sequence[Value]) -> list[Value]:
-        nodes = subgraph(joint, [*kept, *seeds], grads).nodes
-        used = {operand for node in nodes for operand in node.operands}.union(grads)
-        return [value for value in kept if value in used]
-
-    kept, sources = _worth_keeping(forward, hint)
-    # What a dense kernel reads is in memory anyway. It is saved if that spares one of its sources.
-    written = [value for value in _dense_operands(forward) if value not in sources[value]]
-    needed = {*read_of([*kept, *written]), *inputs}
-    saved = read_of([*kept, *(value for value in written if not needed >= sources[value])])
-    backward = subgraph(joint, [*saved, *seeds], grads)
+    kept = _kept(joint, forward, seeds, grads, hint)
+    saved = _read_of(joint, kept, seeds, grads)
+    backward = _just_in_time(subgraph(joint, [*saved, *seeds], grads), set(forward.nodes))
     return detached(subgraph(joint, inputs, [*results, *saved])), detached(backward)
+
+
+def recompute(graph: Graph, hint: Hints) -> Graph:
+    """The pass that makes the choices of `split` for a deep graph with its backward pass inside."""
+    cut = next((n for n, node in enumerate(graph.nodes) if node.origin.endswith("_grad")), 0)
+    early = graph.nodes[:cut]
+    if sum(node.op.kind is Kind.DENSE for node in early) <= FAR_APART:
+        return graph
+    ready = {*graph.inputs, *(value for node in early for value in node.results)}
+    results = [value for value in graph.outputs if value in ready]
+    others = [value for value in graph.outputs if value not in ready]
+    kept = _kept(graph, Graph(graph.inputs, early, results), [], others, hint)
+    whole, renamed = Graph(graph.inputs, list(early)), {value: value for value in kept}
+    for node in _just_in_time(subgraph(graph, kept, others), set(early)).nodes:
+        again = whole.add(node.op, [renamed[x] for x in node.operands], node.params, node.origin)
+        renamed.update(zip(node.results, again.results, strict=True))
+    return subgraph(whole, graph.inputs, [x if x in ready else renamed[x] for x in graph.outputs])
+
+
+def _read_of(
+    joint: Graph, kept: list[Value], seeds: list[Value], grads: list[Value]
+) -> list[Value]:
+    """Those of `kept` that the backward half reads."""
+    nodes = subgraph(joint, [*kept, *seeds], grads).nodes
+    used = {operand for node in nodes for operand in node.operands}.union(grads)
+    return [value for value in kept if value in used]
+
+
+def _kept(
+    joint: Graph, forward: Graph, seeds: list[Value], grads: list[Value], hint: Hints
+) -> list[Value]:
+    """The values of the forward half that the backward half may read, and never repeats."""
+    kept, sources = _worth_keeping(forward, hint)
+    # What a dense kernel reads is in memory anyway, and a mask takes little. Either is kept if that
+    # spares one of its sources.
+    masks = (x for node in forward.nodes for x in node.results if _is_mask(x))
+    written = [x for x in dict.fromkeys([*_dense_operands(forward), *masks]) if x not in sources[x]]
+    needed = {*_read_of(joint, kept + written, seeds, grads), *forward.inputs}
+    return kept + [value for value in written if not needed >= sources[value]]
+
+
+def _just_in_time(backward: Graph, repeated: set[Node]) -> Graph:
+    """`backward` with each of the `repeated` nodes put off until its result is needed."""
+    stack = sorted(backward.nodes, key=lambda node: node in repeated and not node.defined_size)[
+        ::-1
+    ]
+    given, ordered = set(backward.inputs), dict[Node, None]()
+    while stack:
+        sources = [x.node for x in stack[-1].operands if x not in given and x.node not in ordered]
+        if sources:
+            stack += filter(None, reversed(sources))
+        else:
+            ordered[stack.pop()] = None
+    return Graph(backward.inputs, list(ordered), backward.outputs)
+
+
+def _is_mask(value: Value) -> bool:
+    return (
+        value.dtype == dtypes.bool_
+        and value.node is not None
+        and value.node.op.kind is Kind.ELEMENTWISE
+    )
 
 
 def _dense_operands(graph: Graph) -> list[Value]:
@@ -58,11 +113,13 @@ def _worth_keeping(
     """The values too costly to recompute, and for every value those of them that it comes from."""
 
     def size(value: Value) -> int:
-        return hint(dims.product(value.shape)) * value.dtype.itemsize
+        return hint(dims.product(value.shape)) * (4 if _is_mask(value) else value.dtype.itemsize)
 
     kept, results = list(forward.inputs), set(forward.outputs)
     # For each value: the kept values that it comes from, and the cost of getting there.
     recipes = {value: (frozenset({value}), 0) for value in kept}
+    # What is broadcast is small, and its cost is no reason to keep the large things made from it.
+    spread = {node.operands[0] for node in forward.nodes if node.op is broadcast_p}
     for node in forward.nodes:
         sources = frozenset().union(*(recipes[operand][0] for operand in node.operands))
         cost = cost_of(node) + sum(recipes[operand][1] for operand in set(node.operands))
@@ -70,6 +127,7 @@ def _worth_keeping(
             is_cheap = (
                 node.op.kind in (Kind.ELEMENTWISE, Kind.INDEXED)
                 and value not in results
+                and value not in spread
                 and cost <= _RECOMPUTE_LIMIT
                 and sum(map(size, sources)) < (_READ_ALLOWANCE + 0.5) * size(value)
             )

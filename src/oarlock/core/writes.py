@@ -74,6 +74,19 @@ def write_at(target: Tensor, key: Any, elements: Array) -> None:
     storage.version += 1
 
 
+def give_up(target: Tensor, is_alone: bool) -> Array:
+    """The elements of `target`, for a kernel to overwrite. The result is then given to `write`.
+
+    They are a copy if anything else may still need them, as it may unless `is_alone`.
+    """
+    storage, array = target.own_storage(), target.value
+    is_plain = array is storage.value and array.flags.c_contiguous and array.flags.writeable
+    if not (is_alone and is_plain) or storage.shared:
+        return buffers.copy_of(array)
+    storage.advance()
+    return array
+
+
 def _after_write(root: Tensor, steps: list[Step], source: Tensor) -> Tensor:
     """What `root` would be if `source` were written to the view of it that `steps` lead to."""
     views = [root]

@@ -22,7 +22,7 @@ from oarlock.compiler.patterns import Hints
 from oarlock.compiler.pipeline import optimize
 from oarlock.core.tape import Gradients, Leaf, TapeNode, attach, edges_of, spent_error
 from oarlock.core.tensor import Tensor
-from oarlock.core.writes import share, write
+from oarlock.core.writes import give_up, share, write
 from oarlock.execute.plan import Plan, Sizes
 from oarlock.ir.graph import Graph, TensorType, subgraph, with_sizes
 from oarlock.primitives.conversion import stop_gradient
@@ -56,12 +56,17 @@ class Executable:
                 forward, self._backward = training.split(joint, *counts, self.hint)
             # Weights that are being trained change before they are used again.
             weights = () if joint or made.backward_passes or made.gradients else made.weights
-            self.forward = Plan(forward, options, self.hint, weights=weights)
+            replacements = [] if joint else [(old, new) for old, new, _ in made.writes]
+            self.forward = Plan(forward, options, self.hint, None, weights, replacements)
         self.backward_plans: dict[Hashable, tuple[Plan, list[int]]] = {}
         self._shared = _Sharing(self.forward, len(self.graph.inputs))
 
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
         arrays = [tensor.refresh().value for tensor in inputs]
+        if self.forward.overwritten:
+            users = Counter([tensor.own_storage() for tensor in inputs])
+            for number in self.forward.overwritten:
+                arrays[number] = give_up(inputs[number], users[inputs[number].own_storage()] == 1)
         arrays += [derive(inputs) for derive in self.forward.derivations]
         arrays = self.forward(arrays, sizes)
         count = len(self.graph.outputs)

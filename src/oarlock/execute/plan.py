@@ -20,6 +20,7 @@ from oarlock.compiler.inline import attributed
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import Hints
 from oarlock.compiler.pipeline import optimize
+from oarlock.compiler.reuse import reuse_inputs
 from oarlock.compiler.weights import take_out_weight_work
 from oarlock.composites.composite import Composite
 from oarlock.execute.weights import Derivation
@@ -46,8 +47,12 @@ class Plan:
         hint: Hints,
         target: Target | None = None,
         weights: Collection[int] = (),
+        replacements: Collection[tuple[int, int]] = (),
     ) -> None:
-        """With `weights`, a call takes what the `derivations` give after the graph's inputs."""
+        """With `weights`, a call takes what the `derivations` give after the graph's inputs.
+
+        Each of the `replacements` is an input and the output that the caller puts in its place.
+        """
         options = options.as_debugged()
         self.hint = hint
         self.stages = optimize(graph, options, hint, DenseLowering(options, hint, target))
@@ -62,6 +67,10 @@ class Plan:
                 run = _recipe_plan(_Recipe(key_of(recipe), recipe), options, target)
                 self.derivations.append(Derivation(run, [numbers[x] for x in recipe.inputs]))
         self.program = fuse(graph, options, hint)
+        replaced = {graph.outputs[new]: graph.inputs[old] for old, new in replacements}
+        reused = reuse_inputs(self.program, replaced) if replaced else ()
+        #: The inputs whose arrays a call overwrites. They must be contiguous.
+        self.overwritten = [number for number, value in enumerate(graph.inputs) if value in reused]
         self.calls: list[Segment | HostCall] = []
 
         runs = [
@@ -131,7 +140,7 @@ class _Recipe:
 @functools.lru_cache(maxsize=1024)
 def _recipe_plan(recipe: _Recipe, options: Options, target: Target | None) -> Plan:
     """Layers that are alike share one plan, and so do all the graphs that use one layer."""
-    return Plan(recipe.graph, options, Hints({}), target)
+    return Plan(recipe.graph, options, Hints({}, runs_seldom=True), target)
 
 
 class HostCall:

@@ -21,7 +21,17 @@ from oarlock.ir.graph import Node
 from oarlock.ir.printer import show_graph
 from oarlock.loops.printer import show_routine
 
-STAGES = ("given", "inline", "simplify", "dense", "one_pass_moments", "loops", "llvm", "assembly")
+STAGES = (
+    "given",
+    "inline",
+    "simplify",
+    "dense",
+    "one_pass_moments",
+    "recompute",
+    "loops",
+    "llvm",
+    "assembly",
+)
 
 
 class _Watching(threading.local):

@@ -36,6 +36,8 @@ class _Printer:
                 vector = f", {lanes} lanes" if lanes > 1 else ""
                 aligned = "" if phase is None else f", aligned with {phase}"
                 return f"for {variable} from {start} to {stop}{vector}{aligned}:"
+            case statements.Bind(variable, Expr() as value):
+                return f"{variable} = {self._name(value, names, indent)}"
             case statements.Bind(variable, position):
                 return f"{variable} = {position}"
             case statements.Let(value):

@@ -65,10 +65,10 @@ class For:
 
 @dataclass(frozen=True)
 class Bind:
-    """Name an index."""
+    """Name an index. One that comes from data is an int64, and must not be negative."""
 
     variable: str
-    value: Dim
+    value: Dim | Expr
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def _normalize_numpy(positions: Array, *, size: int) -> Array:
     return np.where(positions < 0, positions + size, positions)
 
 
-def _normalize_loop(position: Expr, *, size: Dim) -> tuple[Expr, Expr]:
+def normalize_loop(position: Expr, *, size: Dim) -> tuple[Expr, Expr]:
     """The position counted from the start, and whether it is in range."""
     limit = expressions.index(size)
     position = expressions.select(position < 0, position + limit, position)
@@ -56,7 +56,7 @@ normalize_p = Primitive(
     infer=lambda positions, *, size: positions,
     numpy=lambda positions, *, size: _normalize_numpy(positions, size=size).copy(),
     kind=Kind.ELEMENTWISE,
-    loop=lambda position, *, size: _normalize_loop(position, size=size)[0],
+    loop=lambda position, *, size: normalize_loop(position, size=size)[0],
     may_fail=True,
 )
 
@@ -77,7 +77,7 @@ def _gather_numpy(x: Array, positions: Array, *, axis: int) -> Array:
 
 
 def _gather_loop(index: Shape, x: Reader, positions: Reader, *, axis: int) -> Expr:
-    position, valid = _normalize_loop(positions((index[axis],)), size=x.shape[axis])
+    position, valid = normalize_loop(positions((index[axis],)), size=x.shape[axis])
     return x.shifted(replaced(index, axis, 0), axis, position, valid)
 
 
@@ -114,7 +114,7 @@ def _take_along_numpy(x: Array, positions: Array, *, axis: int) -> Array:
 
 
 def _take_along_loop(index: Shape, x: Reader, positions: Reader, *, axis: int) -> Expr:
-    position, valid = _normalize_loop(positions(index), size=x.shape[axis])
+    position, valid = normalize_loop(positions(index), size=x.shape[axis])
     return x.shifted(replaced(index, axis, 0), axis, position, valid)
 
 

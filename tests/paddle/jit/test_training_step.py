@@ -1,12 +1,14 @@
 """A whole step of training, with its backward pass and its optimizer, as one graph."""
 
 import copy
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import paddle
 import paddle.nn.functional as F
+from oarlock.runtime import buffers
 from paddle import nn, optimizer
 
 OPTIMIZERS = {
@@ -176,3 +178,29 @@ def test_a_gradient_that_also_comes_by_way_of_an_argument_is_whole():
     read = whole(lambda x: (weight * x).sum().backward() or weight.grad + 0)
     with pytest.warns(UserWarning, match="without compiling"):
         assert read(weight * 3).item() == 6
+
+
+def test_a_deep_step_recomputes_what_is_cheap_and_gives_the_same(monkeypatch):
+    def block():
+        return nn.Sequential(nn.Conv2D(16, 16, 1, bias_attr=False), nn.BatchNorm2D(16), nn.GELU())
+
+    blocks, x = 24, paddle.randn([8, 16, 32, 32])
+    nets = [nn.Sequential(*(block() for _ in range(blocks)))]
+    nets.append(copy.deepcopy(nets[0]))
+
+    def gradients(number):
+        loss = nets[number](x).sin().mean()
+        return paddle.grad(loss, [p for p in nets[number].parameters() if p.trainable])
+
+    compiled = whole(gradients)
+    for found, wanted in zip(compiled(0), gradients(1), strict=True):
+        np.testing.assert_allclose(
+            found.numpy(), wanted.numpy(), 0, 2e-3 * wanted.abs().max().item()
+        )
+    monkeypatch.setattr(buffers.pool, "_idle", {})
+    tracemalloc.start()
+    compiled(0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # Each block keeps its convolution's result, and not those of its norm or its activation.
+    assert blocks < peak / (4 * x.size) < 1.75 * blocks

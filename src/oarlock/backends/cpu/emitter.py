@@ -104,7 +104,8 @@ class _Emitter:
                 case For():
                     self._loop(statement)
                 case statements.Bind(variable, position):
-                    self._known[variable] = self._index(position)
+                    find: Any = self._value if isinstance(position, Expr) else self._index
+                    self._known[variable] = find(position)
                 case statements.Let(value):
                     self._value(value)
                 case statements.Store(buffer, position, value, streaming):

@@ -11,7 +11,7 @@ from oarlock.compiler.tasks import Task
 from oarlock.ir.graph import Value
 from oarlock.loops import expressions, statements
 from oarlock.loops.expressions import Expr
-from oarlock.loops.statements import BEGIN, END, Bind, Buffer, For, Routine, Statement
+from oarlock.loops.statements import BEGIN, END, Bind, Buffer, For, Let, Routine, Statement, Store
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,19 @@ class NestBody:
 
     def buffer(self, value: Value) -> Buffer:
         """Buffers are named in order of use, so that equal nests give equal routines."""
+        value = self.nest.reused.get(value, value)
         if value not in self._buffers:
             self._buffers[value] = Buffer(f"b{len(self._buffers)}", value.dtype)
         return self._buffers[value]
+
+    def stores(self, elements: Mapping[Value, Expr], position: Dim) -> list[Statement]:
+        """Compute `elements`, and only then store those that are needed, maybe over an input."""
+        stored = [
+            Store(self.buffer(value), position, x)
+            for value, x in elements.items()
+            if value in self.nest.stored
+        ]
+        return [*map(Let, elements.values()), *stored]
 
     def new_scratch(self, dtype: DType, size: Dim) -> Buffer:
         self._scratch.append((Buffer(f"scratch{len(self._scratch)}", dtype), size))

@@ -1,10 +1,11 @@
 """Two things that kernels do in registers: sum a tile of a product, and transpose a square."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from oarlock.backends.cpu.target import Target
-from oarlock.base import dims, dtypes
+from oarlock.base import dims
 from oarlock.base.dims import Dim
 from oarlock.base.dtypes import DType
 from oarlock.loops.expressions import Expr, apply, within
@@ -56,6 +57,7 @@ class Tile:
         left: Callable[[int], Expr],
         right: Callable[[Dim], Expr],
         sink: Callable[[int, Dim, Expr], Statement],
+        multiply: Callable[[Expr, Expr], Expr] = operator.mul,
     ) -> list[Statement]:
         """Add up `left(row) * right(column)` in `loops`, and then `sink(row, column, sum)`."""
         lane = dims.symbol("lane", self.lanes)
@@ -65,17 +67,12 @@ class Tile:
         for row in range(self.height):
             element = left(row)
             for vector, (column, factor) in enumerate(zip(columns, factors, strict=True)):
-                term = _product(element, factor)
+                term = multiply(element, factor)
                 total = Accumulator(f"total{row}_{vector}", term.dtype, "add", self.lanes)
                 resets.append(Reset(total))
                 terms.append(Accumulate(total, term))
                 results.append(sink(row, column, total.each_lane()))
         return [For("lane", 0, self.lanes, [*resets, *loops(terms), *results], self.lanes)]
-
-
-def _product(a: Expr, b: Expr) -> Expr:
-    """No tensor is of uint32, so that stands for two bfloat16s, whose two products are added."""
-    return Expr("dot_pairs", dtypes.float32, (a, b)) if a.dtype == dtypes.uint32 else a * b
 
 
 def turn(

@@ -173,6 +173,8 @@ class _Sweep(NestBody):
         """One sweep over the item, and what comes of its reductions."""
         tiling, ready = self._tiling, self._per_row | self._stashed
         inner: list[Statement] = []
+        #: The stores that overwrite an input, which must have been read by then.
+        last: list[Statement] = []
         before: list[Statement] = []
         after: list[Statement] = []
         totals: dict[Task, Accumulator] = {}
@@ -184,7 +186,8 @@ class _Sweep(NestBody):
                 if task.value in needed_later:
                     inner.append(self._stash(task, element))
                 if task.value in self.nest.stored:
-                    inner += self._store(task, element, before, after)
+                    stores = last if task.value in self.nest.reused else inner
+                    stores += self._store(task, element, before, after)
             elif self._keeps_last_axis(task):
                 inner.append(self._add_to_partial(task, element))
             else:
@@ -193,7 +196,7 @@ class _Sweep(NestBody):
                     dtype = _widest(task.reducer, dtype)
                 totals[task] = self._new_accumulator(task, dtype, tiling.lanes)
                 inner.append(Accumulate(totals[task], element.cast(dtype)))
-        body, results = self._sweep(inner + prefetches, totals)
+        body, results = self._sweep(inner + last + prefetches, totals)
         before, after = (tiling.along_row(part) if part else [] for part in (before, after))
         body = before + body + after
         for task, result in results.items():

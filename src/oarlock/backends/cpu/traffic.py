@@ -40,6 +40,7 @@ class Traffic:
                 task.value
                 for task in nest.tasks
                 if task.value in nest.stored
+                and task.value not in nest.reused
                 and not (task.reducer or task in nest.arrangement.row_tasks)
                 and hint(dims.product(task.value.shape)) * task.value.dtype.itemsize
                 >= _SMALLEST_STREAMED

@@ -17,7 +17,7 @@ from oarlock.compiler.patterns import Hints
 from oarlock.ir.graph import Value
 from oarlock.loops import expressions
 from oarlock.loops.expressions import NO_SHIFT, Expr
-from oarlock.loops.statements import For, Let, Statement, Store
+from oarlock.loops.statements import For, Statement, Store
 
 _ROWS, _COLUMNS = 64, 128
 #: More operands than this would not stay in the cache, and would take long to compile.
@@ -32,6 +32,8 @@ class Transposing(NestBody):
         self._index = axis_variables(nest)
         self._elements: dict[Value, Expr] = {}
         self._turned: list[Expr] = []
+        if hint.runs_seldom:
+            return
         if nest.spreads or self.arrangement.row_axes or any(task.reducer for task in nest.tasks):
             return
         for task in nest.tasks:
@@ -88,17 +90,11 @@ class Transposing(NestBody):
             return turns, expressions.load(scratch, (row - top) * pitch + column - left)
 
         stages = {source: staged(source) for source in self._turned}
-        inner: list[Statement] = []
-        for task in self.nest.tasks:
-            element = expressions.replaced(
-                self._elements[task.value], {x: new for x, (_, new) in stages.items()}
-            )
-            position = self.position(task, self._index)
-            inner.append(
-                Store(self.buffer(task.value), position, element)
-                if task.value in self.nest.stored
-                else Let(element)
-            )
+        staged_loads = {source: new for source, (_, new) in stages.items()}
+        elements = {
+            value: expressions.replaced(x, staged_loads) for value, x in self._elements.items()
+        }
+        inner = self.stores(elements, dims.ravel(self._index, self.arrangement.axes))
         body = [statement for turns, _ in stages.values() for statement in turns]
         body.append(
             For(

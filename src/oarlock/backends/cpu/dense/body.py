@@ -12,7 +12,7 @@ from oarlock.compiler.patterns import Hints
 from oarlock.compiler.tasks import Task
 from oarlock.ir.graph import Value
 from oarlock.loops.expressions import ALWAYS, Expr, select
-from oarlock.loops.statements import Buffer, For, Let, Prefetch, Statement, Store
+from oarlock.loops.statements import Buffer, For, Prefetch, Statement
 
 Statements = list[Statement]
 
@@ -47,10 +47,7 @@ class DenseBody(NestBody):
         ready: dict[Value, Expr] = {self.node.result: element}
         for task in self._epilogue:
             ready[task.value] = self.element(task, [position], ready)
-        return [
-            Store(self.buffer(value), position, x) if value in self.nest.stored else Let(x)
-            for value, x in ready.items()
-        ]
+        return self.stores(ready, position)
 
     def _loop_values(self, task: Task, index: Sequence[Dim]) -> list[Dim]:
         return list(dims.unravel(index[0], tuple(loop.extent for loop in task.loops)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from oarlock.backends.cpu import jit
-from oarlock.backends.cpu.dense import attention, convolutions
+from oarlock.backends.cpu.dense import attention, convolutions, scatter
 from oarlock.backends.cpu.dense.layouts import Layouts
 from oarlock.backends.cpu.dense.products import THIN, Lowering, lower_matmul
 from oarlock.backends.cpu.target import Target
@@ -18,6 +18,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import Graph, Node
 from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.convolution import conv, conv_transpose, conv_weight_gradient
+from oarlock.primitives.indexing import scatter_add_p
 from oarlock.primitives.linear import matmul
 from oarlock.primitives.movement import move_axis, transpose
 from oarlock.trace.recorder import Recorder
@@ -45,6 +46,9 @@ class DenseLowering:
             suits = not dims.names_in(node.operands[1].shape[2:])
         elif node.op is conv_weight_gradient:
             suits = not dims.names_in(node.params["taps"])
+        elif node.op is scatter_add_p:
+            width = self._hint(dims.product(node.result.shape[node.params["axis"] + 1 :]))
+            suits = width >= scatter.NARROWEST and node.result.dtype in dtypes.FLOATS
         elif node.op in _ATTENTIONS:
             # A few queries would not fill a vector, and their scores take little memory.
             queries = node.operands[0].shape[2]
@@ -78,6 +82,8 @@ class DenseLowering:
             results = state.trace.record(node.op, operands, node.params)
         elif node.op is matmul:
             results = [lower_matmul(lowering, *operands)]
+        elif node.op is scatter_add_p:
+            results = [scatter.lower_scatter_add(*operands, **node.params)]
         elif node.op in _ATTENTIONS:
             results = _lower_attention(node, operands)
         elif node.op is conv_weight_gradient:

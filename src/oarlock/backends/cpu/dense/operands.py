@@ -49,6 +49,11 @@ def paired(low: Expr, high: Expr) -> Expr:
     return low | high << 16
 
 
+def dot_pairs(a: Expr, b: Expr) -> Expr:
+    """The sum of the two products of pairs of bfloat16. It can only be accumulated."""
+    return Expr("dot_pairs", dtypes.float32, (a, b))
+
+
 def _pairs_loop(index: Shape, x: Reader) -> Expr:
     return paired(*(x((*index[:-2], 2 * index[-2] + n, index[-1])) for n in (0, 1)))
 

@@ -5,6 +5,7 @@ the second cache, packed there unless it lies so already. The left operand is re
 element at a time, so any view of it will do: the windows of an image are never written out.
 """
 
+import operator
 from collections.abc import Callable
 
 from oarlock.backends.cpu.dense.blocking import (
@@ -24,7 +25,7 @@ from oarlock.backends.cpu.dense.body import (
     over,
     share_of,
 )
-from oarlock.backends.cpu.dense.operands import paired
+from oarlock.backends.cpu.dense.operands import dot_pairs, paired
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.registers import Tile, turn
 from oarlock.backends.cpu.target import Target
@@ -65,7 +66,7 @@ def _product_type(
 
 
 #: Of [*batch, *rows, *sums] and the `panels` of [*batch, *sums, columns].
-#: Those may be of its `pairs`.
+#: If the left operand is of bfloat16, those are of its `pairs`.
 product = Dense("product", _product_type, has_epilogue=True)
 
 
@@ -97,7 +98,8 @@ class Product(DenseBody):
         rows = dims.unravel(self._row, left.shape[batch : -len(sums)])
         outer, last = (*self._batch, *rows, *terms[:-1]), terms[-1]
         right_index = *self._batch, self._panel, *terms, dims.symbol("within", width)
-        if right.dtype == dtypes.uint32:
+        self._multiply = dot_pairs if left.dtype == dtypes.bfloat16 else operator.mul
+        if self._multiply is dot_pairs:
             pair = paired(*(self.raw_operand(0, *outer, 2 * last + n) for n in (0, 1)))
             term = pair * self.raw_operand(1, *right_index)
         else:
@@ -208,7 +210,11 @@ class Product(DenseBody):
 
         def summed(shape: Tile) -> Statements:
             return shape.sum(
-                self._over_part, lambda n: reindex(self._left, {"row": rows[n]}), right, sink
+                self._over_part,
+                lambda n: reindex(self._left, {"row": rows[n]}),
+                right,
+                sink,
+                self._multiply,
             )
 
         panel = by_width(tile, self._panel, dims.extent_of(self._column), summed)
