@@ -93,3 +93,11 @@ def test_two_unknowns_are_not_taken_to_be_equal_or_ordered():
         _ = M < N
     with pytest.raises(TypeError, match="unknown"):
         int(M)
+
+
+@pytest.mark.parametrize("divisor", [32, 48, 24, 7])
+def test_a_quotient_does_not_depend_on_a_lane_that_cannot_change_it(divisor):
+    quotient = (M * 16 + dims.symbol("lane", 8)) // divisor
+    assert ("lane" in quotient.names) == (divisor == 7)
+    for m, lane in itertools.product(range(9), range(8)):
+        assert dims.evaluate(quotient, {"m": m, "lane": lane}) == (m * 16 + lane) // divisor

@@ -3,8 +3,11 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
+import paddle
+from oarlock.backends.cpu import table
 from oarlock.compiler.memory import lay_out
 
 
@@ -35,3 +38,13 @@ def test_small_temporaries_fill_the_gap_that_a_large_one_leaves():
 def test_large_temporaries_of_a_round_size_start_in_different_cache_sets():
     offsets, _ = lay_out([range(8)], dict.fromkeys(range(8), 1 << 20))
     assert len({offset % 4096 for offset in offsets.values()}) == 8
+
+
+def test_a_length_that_keeps_growing_is_seldom_laid_out_anew(monkeypatch):
+    layouts = []
+    monkeypatch.setattr(table, "lay_out", lambda *given: layouts.append(1) or lay_out(*given))
+    function = paddle.jit.to_static(lambda x: (x @ x.T).tanh() @ x, full_graph=True)
+    for length in [*range(100, 300), 8, 299]:
+        x = np.random.default_rng(length).normal(size=(length, 20)).astype("f")
+        np.testing.assert_allclose(function(x).numpy(), np.tanh(x @ x.T) @ x, 1e-3, 1e-3)
+    assert 3 < len(layouts) < 20

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from oarlock.runtime.cores import thread_count
+from oarlock.runtime.cores import second_cache_bytes, thread_count
 
 GROUPS = "sys/fs/cgroup"
 NESTED = {"proc/self/cgroup": "0::/jobs/mine\n"}
@@ -64,3 +64,13 @@ def test_a_bad_choice_is_refused(monkeypatch, text):
     monkeypatch.setenv("OARLOCK_NUM_THREADS", text)
     with pytest.raises(ValueError, match="OARLOCK_NUM_THREADS must be"):
         thread_count()
+
+
+def test_the_second_cache_s_size_is_the_system_s_or_a_usual_one(tmp_path):
+    folder = tmp_path / "known/sys/devices/system/cpu/cpu0/cache/index2"
+    folder.mkdir(parents=True)
+    (folder / "size").write_text("1280K\n")
+    assert [second_cache_bytes(tmp_path / name) for name in ("known", "unknown")] == [
+        1280 << 10,
+        1 << 20,
+    ]

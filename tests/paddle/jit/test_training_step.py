@@ -204,3 +204,22 @@ def test_a_deep_step_recomputes_what_is_cheap_and_gives_the_same(monkeypatch):
     tracemalloc.stop()
     # Each block keeps its convolution's result, and not those of its norm or its activation.
     assert blocks < peak / (4 * x.size) < 1.75 * blocks
+
+
+def test_repeated_layers_share_their_kernels():
+    def kernels_of(layers):
+        model = nn.TransformerEncoder(nn.TransformerEncoderLayer(32, 2, 64, dropout=0.0), layers)
+        opt = optimizer.AdamW(parameters=model.parameters())
+
+        def step(x):
+            model(x).mean().backward()
+            opt.step()
+            opt.clear_grad()
+
+        routines = (
+            paddle.jit.explain(whole(step), paddle.randn([2, 20, 32])).forward[0].stage("loops")
+        )
+        return routines.split("\n\n")
+
+    few, many = kernels_of(4), kernels_of(8)
+    assert len(many) > 1.8 * len(few) and len(set(many)) == len(set(few))
