@@ -84,6 +84,9 @@ def run(
     params = params | dict.fromkeys(sized)
     if getattr(key, "work", None):
         key = key, *[_size_class(size) for operand in operands for size in operand.value.shape]
+        if params.get("groups", 1) > 1:
+            # An unknown number of channels could not be divided into groups.
+            key = key, operands[0].shape[1], operands[1].shape[1 if "taps" in params else slice(2)]
 
     def traced(given: list[Any]) -> tuple[list[Any], list[bool]]:
         shapes, views = (carrier.shape[:-1] for carrier in given[len(layouts) :]), []

@@ -26,5 +26,7 @@ class Derivation(NamedTuple):
         kept, array = home.get(self.plan, (None, None))
         if kept is None or any(a is not b for a, b in zip(kept, others, strict=True)):
             array = self.plan([x.value for x in weights], {})[0]
+            # A result that is a view of it is then copied.
+            array.flags.writeable = False
             home[self.plan] = others, array
         return array

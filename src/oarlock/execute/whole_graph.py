@@ -389,7 +389,7 @@ class _Version:
             return "a grad has been set, cleared or given a hook"
         if all(holds() for holds in self._conditions):
             return "a tensor that is not an argument has changed its type or its stop_gradient"
-        return "a layer has changed its mode, parameters, sublayers or hooks, or a schedule is new"
+        return "a layer has changed its mode, parameters, sublayers or hooks, or an optimizer has"
 
     def inputs_for(self, arguments: Sequence[Any]) -> list[Tensor]:
         given = [arguments[number] for number in self._passed]

@@ -26,6 +26,11 @@ def _require_alike(x: TensorType, y: TensorType) -> None:
     require_dtype(x.dtype, dtypes.FLOATS)
 
 
+def _require_same(subject: str, a: Dim, b: Dim) -> None:
+    if a != b:
+        raise ArgumentError(f"{subject} must match, but are {a} and {b}.")
+
+
 def _conv_type(
     x: TensorType,
     weight: TensorType,
@@ -55,17 +60,19 @@ def _conv_type(
 
 def _transpose_type(y: TensorType, weight: TensorType, *, space: Shape, **form: Any) -> TensorType:
     _require_alike(y, weight)
+    _require_same("the channels of y and the weight's outputs", y.shape[1], weight.shape[0])
     return TensorType((y.shape[0], weight.shape[1] * form["groups"], *space), y.dtype)
 
 
 def _weight_gradient_type(x: TensorType, y: TensorType, *, taps: Shape, **form: Any) -> TensorType:
+    _require_same("the batches of x and y", x.shape[0], y.shape[0])
     return TensorType((y.shape[1], x.shape[1] // form["groups"], *taps), x.dtype)
 
 
 def _work(image: Array, weights: int, strides: tuple[int, ...] = ()) -> int:
     """The NumPy rules copy every window, so each multiplication counts for more than in BLAS."""
     pixels = math.prod((image.shape[0], *image.shape[2:])) // math.prod(strides)
-    return pixels * weights // 4
+    return pixels * weights // 16
 
 
 def _form(strides: Any, padding: Padding, dilations: Any, groups: int) -> dict[str, Any]:

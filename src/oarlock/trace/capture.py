@@ -1,5 +1,6 @@
 """Ends a trace: the graph, and what to do with its results so that a call acts like eager code."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -126,6 +127,9 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
         if not has_new_history and stand_in.requires_grad != entry.required_grad:
             made.flags.append((number, stand_in.requires_grad))
 
+    held = [x.gradient.holder.node.kept[0] for x in recorder.inputs if x.gradient is not None]
+    if any(count > 1 for count in Counter(filter(None, held)).values()):
+        recorder.interrupt("two tensors from outside are left with one and the same grad")
     made.graph = recorder.finish(results)
     if not (any(made.taped_inputs) and any(made.taped_results)):
         made.taped_inputs = [False] * len(made.taped_inputs)

@@ -5,9 +5,11 @@ gradient over when it first meets it, and serves only calls at which that is in 
 """
 
 import enum
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Hashable
+from typing import Any
 
 from oarlock.autodiff.cleared import is_cleared
+from oarlock.base.errors import TraceError
 from oarlock.base.state import state
 from oarlock.core.tape import Leaf
 from oarlock.core.tensor import Tensor
@@ -46,6 +48,20 @@ class OutermostRecorder(Recorder):
     def start(self) -> None:
         super().start()
         self.assumed = AssumedGradients()
+        self._subjects: set[Hashable] = set()
+
+    def assume(self, subject: Hashable, look: Callable[[], Any]) -> None:
+        if subject not in self._subjects:
+            self._subjects.add(subject)
+            with state.using(trace=None):
+                now = look()
+            self.conditions.append(lambda: bool(look() == now))
+
+    def refuse_python_effect(self, what: str) -> None:
+        raise TraceError(
+            f"With full_graph=True the Python of a function runs only once, so {what} would not "
+            "happen in later calls. Do it outside the function."
+        )
 
     def hold_gradient(self, tensor: Tensor) -> Tensor | None:
         entry = self.input_of[self.localize(tensor).own_storage()]
@@ -54,7 +70,10 @@ class OutermostRecorder(Recorder):
         leaf = entry.captured
         with state.using(trace=None):
             if leaf is None or (found := _state_of(leaf)) is _State.BUSY:
-                return None
+                raise TraceError(
+                    "The function cannot be one graph, because it uses the grad of a tensor from "
+                    "outside that is an argument, is no leaf or has a hook. Use full_graph=False."
+                )
         holder, states = Tensor(entry.value), {found}
         holder.node = entry.boundary or Leaf()
         grad = holder.node.kept[0]

@@ -81,7 +81,6 @@ class Recorder:
         self.has_taken_gradients = False
         #: The graph serves a call only while all of these hold.
         self.conditions: list[Callable[[], bool]] = []
-        self._subjects: set[int] = set()
         #: If a set, it collects the eager tensors whose elements Python is given.
         self.read_from_outside: set[Tensor] | None = (
             self.parent.read_from_outside if self.parent else None
@@ -199,11 +198,15 @@ class Recorder:
         entry = self.input_of.get(local.storage)  # type: ignore[arg-type]
         return entry is not None and entry.stand_in is local
 
-    def require(self, subject: object, holds: Callable[[], bool]) -> None:
-        """Add a condition, unless there is one about `subject`."""
-        if id(subject) not in self._subjects:
-            self._subjects.add(id(subject))
-            self.conditions.append(holds)
+    def assume(self, subject: Hashable, look: Callable[[], Any]) -> None:
+        """Have the graph serve only while `look()` gives what it does now, once for a `subject`."""
+        if self.parent is not None:
+            self.parent.assume(subject, look)
+
+    def refuse_python_effect(self, what: str) -> None:
+        """Raise, if the Python that is being traced will not run again for later calls."""
+        if self.parent is not None:
+            self.parent.refuse_python_effect(what)
 
     def hold_gradient(self, tensor: Tensor) -> Tensor | None:
         """The tensor that keeps the gradient of one from outside, if the graph can hold that."""

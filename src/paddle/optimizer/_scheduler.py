@@ -4,9 +4,7 @@ import functools
 import warnings
 from typing import Any
 
-from oarlock.base.errors import TraceError
 from oarlock.base.state import state
-from oarlock.trace.gradients import OutermostRecorder
 from paddle._core.handle import Handle
 from paddle.optimizer._numbers import Cell, require, require_types
 
@@ -40,15 +38,11 @@ class LRScheduler:
         return Cell()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if (
-            name == "last_epoch"
-            and isinstance(state.trace, OutermostRecorder)
-            and name in vars(self)
-        ):
-            raise TraceError(
-                f"{type(self).__name__}: with full_graph=True the Python of a function runs only "
-                "once, so a schedule would not advance. Step it outside the function."
-            )
+        # A schedule that is made while tracing is the same in every call, however it is stepped.
+        if name == "last_epoch":
+            made_in = vars(self).setdefault("_made_in", id(state.trace))
+            if state.trace is not None and made_in != id(state.trace):
+                state.trace.refuse_python_effect(f"a step of {type(self).__name__}")
         super().__setattr__(name, value)
         if name == "last_lr" and "_cell" in self.__dict__:
             self._cell.set(value)

@@ -119,6 +119,8 @@ class Optimizer(OptimizerState):
 
     def get_lr(self) -> float:
         """The learning rate that the next step will use."""
+        if state.trace is not None:
+            state.trace.assume((id(self), "rate"), self.get_lr)
         rate = self._learning_rate
         return rate() if isinstance(rate, LRScheduler) else rate
 
@@ -127,6 +129,8 @@ class Optimizer(OptimizerState):
         require_types(self, int | float, "a number", value=value)
         if isinstance(self._learning_rate, LRScheduler):
             raise RuntimeError("set_lr: the learning rate is set by a scheduler.")
+        if state.trace is not None:
+            state.trace.refuse_python_effect("set_lr")
         self._learning_rate = float(value)
         self._cell.set(self._learning_rate)
 
@@ -138,6 +142,8 @@ class Optimizer(OptimizerState):
                 "set_lr_scheduler: a program already takes its learning rate from this optimizer. "
                 "Set the scheduler before minimize."
             )
+        if state.trace is not None:
+            state.trace.refuse_python_effect("set_lr_scheduler")
         self._learning_rate = scheduler
 
     def _rate_of(self, param: Tensor, dtype: DType, factor: float = 1.0) -> EngineTensor:
@@ -147,9 +153,17 @@ class Optimizer(OptimizerState):
         if state.trace is None:
             return operand(self.get_lr() * factor, dtype)
         self._is_in_program |= state.trace.defers_calls
-        cell = self._present_cell()
-        state.trace.require(self, lambda: self._present_cell() is cell)
-        return cast(cell.holding(float(self.get_lr())) * factor, dtype)
+        state.trace.assume(id(self), self._settings)
+        with state.using(trace=None):
+            rate = float(self.get_lr())
+        return cast(self._present_cell().holding(rate) * factor, dtype)
+
+    def _settings(self) -> list[Any]:
+        """What a traced step has built in, of the things that users change between steps."""
+        found: list[Any] = [self._present_cell(), self._grad_clip]
+        for param in self._all_parameters():
+            found += id(param), getattr(param, "optimize_attr", {}).get("learning_rate")
+        return found
 
     def _present_cell(self) -> Cell:
         rate = self._learning_rate

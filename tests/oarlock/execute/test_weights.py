@@ -120,3 +120,10 @@ def test_a_result_made_of_weights_alone_may_be_written():
     function = paddle.jit.to_static(lambda x: (weight * 2, x + weight * 2), full_graph=True)
     function(paddle.ones([4]))[0].zero_()
     assert [x.tolist() for x in function(paddle.ones([4]))] == [[2] * 4, [3] * 4]
+
+
+def test_so_may_a_view_of_one_that_numpy_takes():
+    weight = paddle.nn.Parameter(paddle.ones([4, 2]), False)
+    function = paddle.jit.to_static(lambda: paddle.as_complex(weight * 2), full_graph=True)
+    function().zero_()
+    assert function().tolist() == [2 + 2j] * 4

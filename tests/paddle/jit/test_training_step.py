@@ -159,7 +159,7 @@ def test_the_rate_may_be_set_or_scheduled_anew():
 
 def test_a_schedule_stepped_inside_is_refused():
     schedule = optimizer.lr.StepDecay(1.0, 1)
-    with pytest.raises(RuntimeError, match="Step it outside"):
+    with pytest.raises(RuntimeError, match="Do it outside"):
         whole(lambda x: schedule.step() or x + 1)(paddle.ones([1]))
     assert schedule.last_epoch == 0
 
@@ -223,3 +223,47 @@ def test_repeated_layers_share_their_kernels():
 
     few, many = kernels_of(4), kernels_of(8)
     assert len(many) > 1.8 * len(few) and len(set(many)) == len(set(few))
+
+
+def test_a_rate_set_inside_is_refused_and_one_read_inside_is_the_present_one():
+    opt, x = optimizer.SGD(1.0, [nn.Parameter(paddle.ones([1]))]), paddle.ones([1])
+    with pytest.raises(RuntimeError, match="set_lr would not happen"):
+        whole(lambda x: opt.set_lr(2.0) or x + 1)(x)
+    scaled = whole(lambda x: x * opt.get_lr())
+    assert scaled(x).item() == 1
+    opt.set_lr(3.0)
+    assert scaled(x).item() == 3
+
+
+def test_a_schedule_may_be_made_inside():
+    assert whole(lambda x: x * optimizer.lr.StepDecay(2.0, 1)())(paddle.ones([1])).item() == 2
+
+
+def test_new_parameters_and_new_factors_on_the_rate_count():
+    first, second = (nn.Parameter(paddle.zeros([1])) for _ in range(2))
+    opt = optimizer.SGD(1.0, [{"params": [first]}])
+
+    @whole
+    def step():
+        (first + second).sum().backward()
+        opt.step()
+        first.clear_grad()
+        second.clear_grad()
+
+    step()
+    opt._add_param_group({"params": [second]})
+    step()
+    first.optimize_attr["learning_rate"] = 0.0
+    step()
+    assert (first.item(), second.item()) == (-2, -2)
+
+
+def test_one_gradient_left_to_two_leaves_is_refused():
+    first, second = (nn.Parameter(paddle.zeros([1])) for _ in range(2))
+
+    def tie():
+        first.sum().backward()
+        second.grad = first.grad
+
+    with pytest.raises(RuntimeError, match="one and the same grad"):
+        whole(tie)()

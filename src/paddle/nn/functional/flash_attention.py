@@ -14,7 +14,7 @@ from oarlock.composites.attention import Band
 from paddle._core.handle import require_tensors
 from paddle._core.static_mode import one_op
 from paddle.nn.attention import SDPBackend, sdpa_kernel
-from paddle.nn.functional.sdpa import attend, band_mask, require_rank
+from paddle.nn.functional.sdpa import attend, band_mask, require_rank, window_of
 from paddle.tensor.creation import arange, zeros
 from paddle.tensor.gathering import repeat_interleave
 from paddle.tensor.manipulation import concat, flatten, transpose, unflatten
@@ -146,8 +146,8 @@ def _by_sequence(
     if len(spans[0]) != len(spans[1]):
         raise ValueError(f"{op}: queries and keys must be in the same number of sequences.")
     row, parts, done = [query.shape[1], value.shape[2]], [], 0
-    mask = None if window == (None, None) else Band(*window, ends_meet=True)
     for (start, stop), (first, last) in zip(*spans, strict=True):
+        mask = window_of(*window, stop - start, last - first)
         own = query[None, start:stop], key[None, first:last], value[None, first:last]
         parts += [zeros([start - done, *row], query.dtype), attend(*own, mask, *options)[0][0]]
         done = stop
@@ -302,8 +302,7 @@ def flashmask_attention(
     rate = _rate(op, dropout, training, fixed_seed_offset, rng_name)
     (_, queries, heads, _), keys = query.shape, key.shape[1]
     before, after = window_size if isinstance(window_size, list | tuple) else (window_size,) * 2
-    after = 0 if causal else after
-    mask: Any = None if before is None and after is None else Band(before, after, ends_meet=True)
+    mask: Any = window_of(before, 0 if causal else after, queries, keys)
     parts = []
     if startend_row_indices is not None:
         require_tensors(op, startend_row_indices)
@@ -313,7 +312,7 @@ def flashmask_attention(
         parts.append(
             (block_mask != 0)[:, :, arange(queries) // _BLOCK][..., arange(keys) // _BLOCK]
         )
-    if parts and mask is not None:
+    if parts and isinstance(mask, Band):
         mask = band_mask(mask, queries, keys)
     for part in parts:
         if 1 < part.shape[1] < heads:

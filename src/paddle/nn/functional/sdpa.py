@@ -31,6 +31,15 @@ def band_mask(band: Band, queries: Any, keys: Any) -> Tensor:
     return band.holds(arange(keys) - arange(queries)[:, None] - band.lead(queries, keys))
 
 
+def window_of(before: Any, after: Any, queries: Any, keys: Any) -> Tensor | Band | None:
+    """A window in which the last query is level with the last key. None is no limit."""
+    if before is None and after is None:
+        return None
+    band = Band(before, after, ends_meet=True)
+    is_known = all(limit is None or type(limit) is int for limit in (before, after))
+    return band if is_known else band_mask(band, queries, keys)
+
+
 def attend(
     query: Tensor,
     key: Tensor,

@@ -44,6 +44,10 @@ class Form(NamedTuple):
     dilations: tuple[int, ...]
     groups: int
 
+    @property
+    def before(self) -> Shape:
+        return tuple(first for first, _ in self.padding)
+
     def spans(self, taps: Sequence[Dim]) -> list[Dim]:
         return [(size - 1) * step + 1 for size, step in zip(taps, self.dilations, strict=True)]
 
@@ -60,7 +64,7 @@ def _windows(x: Tensor, taps: Sequence[Dim], counts: Sequence[Dim], form: Form) 
     shape = (x.shape[0], *form.padded(x.shape[1:-1]), x.shape[-1])
     x = x if dims.product(taps) == 1 else widened(x)
     if shape != x.shape:
-        starts = (0, *(before for before, _ in form.padding), 0)
+        starts = (0, *form.before, 0)
         x = update_p(full(shape, 0, x.dtype), x, starts=starts, steps=(1,) * x.ndim)
     return _sliding(x, taps, counts, form)
 
@@ -128,9 +132,7 @@ def _convolve(lowering: Lowering, x: Tensor, kernels: Tensor, form: Form) -> Ten
     if _suits_winograd(lowering, x, kernels.shape, counts, form):
         packed = move_axis(lowering.panels(reshape(widened(right), right.shape[1:])), 0, 2)
         (weights,) = transform(packed, rule=transforms.taps_to_points)
-        return winograd(x, weights, before=tuple(first for first, _ in form.padding), shape=shape)[
-            0
-        ]
+        return winograd(x, weights, before=form.before, shape=shape)[0]
     left = _by_group(_windows(x, taps, counts, form), form.groups)
     # A pointwise kernel is a matrix, which the product can pack as it goes.
     return _joined_groups(lowering.contract(left, right, 1, reorders=dims.product(taps) != 1))
@@ -161,7 +163,7 @@ def lower_conv_transpose(
     result = transpose(spread, (0, *order, 2 * rank + 1))
     for n, length in enumerate(form.padded(space)):
         result = overlap_add(result, n + 1, length, form.strides[n], form.dilations[n])
-        result = narrow(result, n + 1, form.padding[n][0], space[n])
+        result = narrow(result, n + 1, form.before[n], space[n])
     return cast(result, y.dtype)
 
 
@@ -210,9 +212,8 @@ def _winograd_weight_gradient(lowering: Lowering, x: Tensor, y: Tensor, form: Fo
         (points,) = transform(transpose(squares, (3, 4, 0, 1, 2, 5)), rule=rule)
         return reshape(points, (POINTS, dims.product(points.shape[1:-1]), shape[-1]))
 
-    pixels = at_points(x, PATCH, [first for first, _ in form.padding], transforms.pixels_to_points)
+    pixels = at_points(x, PATCH, form.before, transforms.pixels_to_points)
     grads = at_points(y, RESULTS, (0, 0), transforms.results_to_points)
     sums = lowering.contract(move_axis(pixels, 2, 1), grads, 1)
-    return transform(
-        reshape(sums, (PATCH, PATCH, *sums.shape[1:])), rule=transforms.points_to_taps
-    )[0]
+    squares = reshape(sums, (PATCH, PATCH, *sums.shape[1:]))
+    return transform(squares, rule=transforms.points_to_taps)[0]

@@ -42,10 +42,8 @@ class DenseLowering:
     def takes(self, node: Node) -> bool:
         """Whether `node` is lowered. If it is a composite, it must then not be inlined."""
         values = (*node.operands, *node.results)
-        if node.op in _CONVOLUTIONS:
-            suits = not dims.names_in(node.operands[1].shape[2:])
-        elif node.op is conv_weight_gradient:
-            suits = not dims.names_in(node.params["taps"])
+        if node.op in _CONVOLUTIONS or node.op is conv_weight_gradient:
+            suits = _has_known_form(node)
         elif node.op is scatter_add_p:
             width = self._hint(dims.product(node.result.shape[node.params["axis"] + 1 :]))
             suits = width >= scatter.NARROWEST and node.result.dtype in dtypes.FLOATS
@@ -97,6 +95,16 @@ class DenseLowering:
                 return
             results = [stored(move_axis(image, image.ndim - 1, 1))]
         layouts.plain.update(zip(node.results, results, strict=True))
+
+
+def _has_known_form(node: Node) -> bool:
+    """Whether a convolution's taps are known, and its groups provably divide its channels."""
+    x, weight, y = node.operands[0], node.operands[1], node.result
+    if node.op is conv_weight_gradient:
+        weight, y = y, weight
+    counts = x.shape[1], weight.shape[0], y.shape[1]
+    divides = all(dims.exact_divide(n, node.params["groups"]) is not None for n in counts)
+    return divides and not dims.names_in(weight.shape[2:])
 
 
 def _lower_attention(node: Node, operands: list[Tensor]) -> list[Tensor]:
