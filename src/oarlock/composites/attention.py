@@ -107,7 +107,7 @@ def _everything(
     weights = _dropped(powers * _reciprocal(sums, may_see_none), masks, kept_factor)
     result = _grouped_product(weights, widened(value))
     result = select(equal(sums, 0), 0, result) if may_see_none else result
-    return [cast(result, query.dtype), peak, sums, cast(weights, query.dtype)]
+    return [result, peak, sums, cast(weights, query.dtype)]
 
 
 @Composite
@@ -120,7 +120,8 @@ def attention_with_weights(*operands: Tensor, **attributes: Any) -> list[Tensor]
 def attention(*operands: Tensor, **attributes: Any) -> list[Tensor]:
     """The result, and for each query its greatest score and the sum of `exp(score - greatest)`.
 
-    The weights can be found again from those two, so a back end need never hold them all.
+    The weights can be found again from those two, so a back end need never hold them all. None
+    of the three is rounded to 16 bits, as the gradient takes differences of their products.
     """
     return _everything(*operands, **attributes)[:3]
 
@@ -141,7 +142,7 @@ def attention_gradient(
 ) -> list[Tensor]:
     """For the first three. `average` is each query's weighted mean of the weights' slopes."""
     scores, may_see_none = _scores(query, key, _for_scores(masks, kept_factor), scale, band)
-    weights, grad = exp(scores - peak) * _reciprocal(sums, may_see_none), widened(grad)
+    weights = exp(scores - peak) * _reciprocal(sums, may_see_none)
     slopes = _dropped(_grouped_product(grad, swap_last_axes(widened(value))), masks, kept_factor)
     slopes = weights * (slopes - average)
 
@@ -166,7 +167,7 @@ def _attention_gradient(
     except StaleTensorError:
         result, peak, sums = attention(query, key, value, *masks, **attributes)
     grad = zeros(result) if grads[0] is None else grads[0]
-    average = total(widened(grad) * widened(result), [3])
+    average = total(grad * result, [3])
     if grads[2] is not None:
         average = average - grads[2] * sums
     given = query, key, value, grad, stop_gradient(peak), sums, average

@@ -8,7 +8,7 @@ from oarlock.base.errors import ArgumentError
 from oarlock.composites import attention as composites, dropping
 from oarlock.composites.attention import Band
 from oarlock.core.tensor import Tensor
-from oarlock.primitives.conversion import stop_gradient
+from oarlock.primitives.conversion import cast, stop_gradient
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.logic import equal, select
 from oarlock.primitives.movement import reshape
@@ -81,9 +81,10 @@ def attention(
             *operands, **attributes, cap=float(cap)
         )
         if also == "weights":
-            return [result, weights]
+            return [cast(result, query.dtype), weights]
     else:
         result, peak, sums = composites.attention(*operands, **attributes)
+    result = cast(result, query.dtype)
     if not also:
         return [result]
     sees_none = equal(sums, 0)

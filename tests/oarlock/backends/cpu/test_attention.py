@@ -13,10 +13,11 @@ from native_graphs import TARGETS
 from oarlock.autodiff.replay import pull_back
 from oarlock.base import dtypes
 from oarlock.composites.attention import Band, attention
+from oarlock.primitives.conversion import cast
 from oarlock.runtime import buffers
 
 BANDS = [Band(None, 0), Band(None, 0, True), Band(7, 2), Band(100, None, True), Band(0, 0)]
-LIMITS = {dtypes.float32: 2e-5, dtypes.float64: 1e-12, dtypes.bfloat16: 3e-2}
+LIMITS = {dtypes.float32: 2e-5, dtypes.float64: 1e-12, dtypes.bfloat16: 5e-3}
 
 
 def pytest_generate_tests(metafunc):
@@ -48,7 +49,7 @@ def expected(query, key, value, grad, *masks, scale, band, kept_factor):
 def with_gradients(attributes):
     def function(query, key, value, grad, *masks):
         def attend(*operands):
-            return attention(*operands, *masks, **attributes)[:1]
+            return [cast(attention(*operands, *masks, **attributes)[0], query.dtype)]
 
         operands = [query, key, value]
         return [*attend(*operands), *pull_back(attend, operands, [grad], [True] * 3)]

@@ -113,5 +113,5 @@ def _lower_attention(node: Node, operands: list[Tensor]) -> list[Tensor]:
     operands[1:3] = map(widened, operands[1:3])
     results = _ATTENTIONS[node.op](*operands, **attributes)
     for number in range(1 if node.op is composites.attention else len(results)):
-        results[number] = cast(transpose(results[number], (0, 2, 1, 3)), operands[0].dtype)
+        results[number] = cast(transpose(results[number], (0, 2, 1, 3)), node.results[number].dtype)
     return results
