@@ -1,0 +1,3 @@
+"""The cache of data sets. The data sets themselves are in `paddle.vision.datasets`."""
+
+from paddle.dataset import common as common
