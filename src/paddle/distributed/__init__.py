@@ -1,11 +1,15 @@
 """Training on several processes and machines. One process alone is a world of one."""
 
 from paddle.distributed import (
+    collective as collective,
     communication as communication,
     fleet as fleet,
     sharding as sharding,
 )
 from paddle.distributed._spawn import spawn
+from paddle.distributed.auto_parallel import (
+    in_auto_parallel_align_mode as in_auto_parallel_align_mode,
+)
 from paddle.distributed.communication import stream
 from paddle.distributed.communication._collectives import (
     ReduceOp,

@@ -34,17 +34,18 @@ class JointClip(ClipGradByGlobalNorm):
     """By the norm of the whole model's gradient, of which this rank has only a part."""
 
     def __init__(
-        self, clip: ClipGradByGlobalNorm, sharding: Communicator | None, model: Communicator | None
+        self, clip: ClipGradByGlobalNorm, groups: Sequence[Communicator], model: Communicator | None
     ) -> None:
         super().__init__(clip.clip_norm, clip.group_name, clip.auto_skip_clip)
-        self._sharding, self._model = sharding, model
+        self._groups, self._model = groups, model
 
     def _squares(self, pairs: Pairs) -> EngineTensor:
         if self._model is not None and self._model.rank:
             # The first rank counts the parameters that all have whole.
             pairs = [pair for pair in pairs if getattr(pair[0], "is_distributed", False)]
-        squares = super()._squares(pairs)
-        for group in filter(None, (self._sharding, self._model)):
+        # Of the stages that share a parameter, the first counts it.
+        squares = super()._squares([x for x in pairs if getattr(x[0], "is_firstly_shared", True)])
+        for group in self._groups:
             squares = exchanged(squares, group, _SUM)
         return squares
 
@@ -56,19 +57,24 @@ class ParallelOptimizer:
     """Wraps an optimizer, which must not be used by itself afterwards.
 
     Each parameter is updated by one rank of `sharding`, which alone keeps its state, and is then
-    sent to the others. The ranks of `model` each have a part of the distributed parameters.
+    sent to the others. The ranks of `model` each have a part of the distributed parameters, and
+    those of `stages` have different layers.
     """
 
     def __init__(
         self,
-        optimizer: Optimizer,
+        optimizer: Any,
         sharding: Communicator | None = None,
         model: Communicator | None = None,
+        stages: Communicator | None = None,
     ) -> None:
+        if isinstance(optimizer, ParallelOptimizer) and optimizer._sharding is None:
+            optimizer = optimizer._inner_opt
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"An Optimizer is needed, but got {type(optimizer).__name__}.")
         sharding, model = (x if x is not None and x.size > 1 else None for x in (sharding, model))
-        if (sharding or model) and isinstance(optimizer, LBFGS):
+        groups = [x for x in (sharding, model, stages) if x is not None and x.size > 1]
+        if groups and isinstance(optimizer, LBFGS):
             raise ValueError("LBFGS needs all the parameters and their gradients on one rank.")
         parameters = list(optimizer._all_parameters())
         vars(self).update(
@@ -76,10 +82,11 @@ class ParallelOptimizer:
             _optim=optimizer,
             _sharding=sharding,
             _model=model,
+            _spread_over=groups,
             _everything=parameters,
             _owners=owners_of(parameters, sharding.size if sharding else 1),
         )
-        if sharding or model:
+        if groups:
             self._share_clipping()
         if sharding:
             self._keep_own()
@@ -87,6 +94,7 @@ class ParallelOptimizer:
     _inner_opt: Optimizer
     _sharding: Communicator | None
     _model: Communicator | None
+    _spread_over: list[Communicator]
     _everything: list[Tensor]
     _owners: list[int]
 
@@ -101,7 +109,7 @@ class ParallelOptimizer:
     def _share_clipping(self) -> None:
         def shared(clip: Any) -> Any:
             is_global = isinstance(clip, ClipGradByGlobalNorm)
-            return JointClip(clip, self._sharding, self._model) if is_global else clip
+            return JointClip(clip, self._spread_over, self._model) if is_global else clip
 
         inner = self._inner_opt
         inner._grad_clip = shared(inner._grad_clip)
@@ -128,7 +136,7 @@ class ParallelOptimizer:
 
     def _anywhere(self, flag: EngineTensor) -> EngineTensor:
         """For `GradScaler`: the sum of every rank's flag, so that all skip the same steps."""
-        for group in filter(None, (self._sharding, self._model)):
+        for group in self._spread_over:
             flag = exchanged(flag, group, _SUM)
         return flag
 
@@ -156,7 +164,7 @@ class ParallelOptimizer:
         parameters: Sequence[Tensor] | None = None,
         no_grad_set: Any = None,
     ) -> Any:
-        if static_mode.builder() and (self._sharding or self._model):
+        if static_mode.builder() and self._spread_over:
             raise NotImplementedError("A static program cannot hold a collective.")
         if self._sharding is not None and parameters is not None:
             left_out = {x.name for x in self._own()} - {x.name for x in parameters}

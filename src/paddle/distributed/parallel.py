@@ -9,6 +9,7 @@ from typing import Any
 
 from oarlock.runtime.ranks import placement
 from paddle._core.place import count_of, own_index
+from paddle.distributed import parallel_helper as parallel_helper
 from paddle.distributed._reducer import MEGABYTE, Reducer, broadcast_all
 from paddle.distributed.communication.group import Group, _group_or_all, _join
 from paddle.nn.layer.layers import Layer

@@ -2,7 +2,9 @@
 
 from paddle.distributed.fleet import (
     layers as layers,
+    meta_optimizers as meta_optimizers,
     meta_parallel as meta_parallel,
+    model as model,
     recompute as recompute,
     utils as utils,
 )

@@ -7,11 +7,14 @@ from typing import Any
 
 from oarlock.runtime.ranks import placement
 from paddle._core import static_mode
-from paddle.distributed._sharded import ParallelOptimizer
 from paddle.distributed.communication._collectives import barrier
 from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
 from paddle.distributed.fleet.base.topology import CommunicateTopology, HybridCommunicateGroup
 from paddle.distributed.fleet.layers.mpu.random import model_parallel_random_seed
+from paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.hybrid_parallel_optimizer import (
+    HybridParallelOptimizer,
+    ShardedHybridOptimizer,
+)
 from paddle.distributed.fleet.meta_parallel import TensorParallel
 from paddle.distributed.parallel import DataParallel, init_parallel_env
 from paddle.nn.layer.layers import Layer
@@ -76,13 +79,15 @@ class Fleet:
     ) -> Any:
         """`optimizer`, clipping by the whole model's norm, with its state sharded if so asked."""
         hcg = self.get_hybrid_communicate_group()
-        (strategy or self._user_defined_strategy)._require_built()
+        strategy = strategy or self._user_defined_strategy
+        strategy._require_built()
         if hcg.nranks == 1:
             return optimizer
         if static_mode.builder():
             raise NotImplementedError("fleet cannot spread a static program. Use to_static.")
-        groups = hcg.get_sharding_parallel_group(), hcg.get_model_parallel_group()
-        return ParallelOptimizer(optimizer, *(group._communicator for group in groups))
+        if hcg.get_sharding_parallel_world_size() > 1:
+            return ShardedHybridOptimizer(optimizer, hcg, strategy)
+        return HybridParallelOptimizer(optimizer, hcg, strategy)
 
     def distributed_scaler(self, scaler: Any) -> Any:
         """`scaler` itself. Given a distributed optimizer, it skips the same steps on all ranks."""

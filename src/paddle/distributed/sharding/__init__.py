@@ -13,6 +13,9 @@ from paddle.distributed.communication._collectives import barrier
 from paddle.distributed.communication._objects import recv_object_list, send_object_list
 from paddle.distributed.communication.group import Group, _group_or_all
 from paddle.distributed.fleet.base import topology
+from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_optimizer_stage2 import (
+    GroupShardedOptimizerStage2,
+)
 from paddle.distributed.parallel import DataParallel, Wrapper, sync_params_buffers
 from paddle.nn.layer.layers import Layer
 
@@ -66,8 +69,7 @@ def _sharded_over(group: Group, optimizer: Any, model_group: Group | None) -> Pa
                 f"group_sharded_parallel: the optimizer is sharded over {optimizer._sharding} "
                 f"already, but the group is {group.ranks}."
             )
-    model = None if model_group is None else model_group._communicator
-    return ParallelOptimizer(optimizer, group._communicator, model)
+    return GroupShardedOptimizerStage2((), optimizer, group)
 
 
 def group_sharded_parallel(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.collectives.exchanges import Communicator
 from paddle.distributed.communication.group import Group, _group_or_all, new_group
 from paddle.distributed.parallel import get_rank, get_world_size
 
@@ -89,6 +90,10 @@ class HybridCommunicateGroup:
 
     def _along(self, *axes: str) -> Group:
         return new_group(next(x for x in self._topo.get_fused_ranks(axes) if self.global_rank in x))
+
+    def _optimizer_groups(self) -> list[Communicator]:
+        """Who shares the state, who the layers' parts, and who the stages."""
+        return [x._communicator for x in (self._sharding_group, self._mp_group, self._pp_group)]
 
     def topology(self) -> CommunicateTopology:
         return self._topo

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from paddle._core.handle import Handle, wrap
 from paddle._core.trees import flatten, unflatten
+from paddle.distributed.fleet.layers.mpu.random import RNG_STATE_TRACKER
+from paddle.framework.random import get_rng_state, set_rng_state
 from paddle.jit._rewriting import functions as rewriting
 from paddle.jit._rewriting.runtime import present_call
 
@@ -70,6 +73,29 @@ def recompute_sequential(
         run = functools.partial(_in_turn, steps[start : start + size])
         args, kwargs = (recompute(run, args, kwargs, preserve_rng_state=preserves),), {}
     return _in_turn(steps[size * (count - 1) :], args, kwargs)
+
+
+def check_recompute_necessary(inputs: Iterable[Any]) -> None:
+    """Warn if there are tensors among `inputs`, and none of them needs a gradient."""
+    tensors, _ = _taken_apart(list(inputs))
+    if tensors and all(x.stop_gradient for x in tensors):
+        warnings.warn("recompute: no input needs a gradient.", stacklevel=2)
+
+
+@contextlib.contextmanager
+def switch_rng_state_tracker(
+    rng_state: Any, tracker: Any, numpy_state: Any, random_state: Any
+) -> Iterator[None]:
+    """Draw from these earlier states in this block, and from the present ones after it."""
+    present = get_rng_state(), RNG_STATE_TRACKER.get_states_tracker()
+    set_rng_state(rng_state)
+    RNG_STATE_TRACKER.set_states_tracker(tracker)
+    try:
+        with _drawing_from((random_state, numpy_state)):
+            yield
+    finally:
+        set_rng_state(present[0])
+        RNG_STATE_TRACKER.set_states_tracker(present[1])
 
 
 def _in_turn(steps: Sequence[Callable[..., Any]], args: Any, kwargs: Any) -> Any:

@@ -17,6 +17,7 @@ from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.core.writes import write
+from paddle._core.absent import absent
 from paddle._core.dtype import to_engine
 from paddle._core.handle import wrap
 from paddle.distributed.communication.group import Group
@@ -195,3 +196,11 @@ class _Loading:
                 given.pop(key, None)
             optimizer.set_state_dict(_optimizers.nested(tensors) | schedule)
             given.update(optimizer._saved_tensors())
+
+
+_load_state_dict = absent(
+    f"{__name__}._load_state_dict", "Paddle's own steps of saving and loading"
+)
+get_rank_to_read_files = absent(
+    f"{__name__}.get_rank_to_read_files", "Paddle's own steps of saving and loading"
+)

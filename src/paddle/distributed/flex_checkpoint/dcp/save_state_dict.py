@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from paddle._core.absent import absent
 from paddle.distributed.communication.group import Group
 from paddle.distributed.flex_checkpoint.dcp import _boxes, _files, _optimizers
 from paddle.distributed.flex_checkpoint.dcp._entries import entries_of, part_of
@@ -92,3 +93,8 @@ def _share_out(offers: Sequence[Metadata], names: list[str], whole: Metadata) ->
         if fault := _boxes.fault_of(tuple(parts)) if parts else "are empty":
             raise ValueError(f"save_state_dict: the parts that the ranks have of {key} {fault}.")
     return shares
+
+
+dedup_key_in_dict = absent(
+    f"{__name__}.dedup_key_in_dict", "Paddle's own steps of saving and loading"
+)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -21,6 +22,20 @@ def shard_weight(key: str, weight: Tensor, axis: int, group: Group) -> ShardedWe
     if not group.is_member():
         raise ValueError(f"shard_weight: this rank is not one of {group.ranks}.")
     return one_of(key, weight, axis, group.rank, group.nranks)
+
+
+def make_replicated_sharded_weight(key: str, tensor: Tensor) -> ShardedWeight:
+    """`tensor` as one that every rank has whole."""
+    return ShardedWeight(key, tensor, tuple(tensor.shape), tuple(tensor.shape), (0,) * tensor.ndim)
+
+
+def create_sharded_weight_with_new_local(
+    new_key: str, new_local_tensor: Tensor, reference_tensor: ShardedWeight
+) -> ShardedWeight:
+    """A part of another tensor, which lies where `reference_tensor` does."""
+    weight = copy.copy(reference_tensor)
+    weight.key, weight.local_tensor = new_key, new_local_tensor
+    return weight
 
 
 def build_sharded_state_dict(

@@ -1,0 +1,1 @@
+"""Names of automatic parallelism, which is not built, for libraries that import them."""

@@ -1,0 +1,1 @@
+"""The classes of `sharding.group_sharded_parallel`."""

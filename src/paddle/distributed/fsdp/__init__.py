@@ -1,0 +1,1 @@
+"""Sharded parameters, which are not built, for libraries that import them."""
