@@ -77,7 +77,7 @@ _LATER_PACKAGES = (
     *("cuda", "device", "regularizer", "signal", "special", "static", "vision"),
     *("distributed", "inference", "onnx"),
     *("audio", "callbacks", "dataset", "geometric", "hapi", "hub", "incubate", "profiler"),
-    *("common_ops_import", "sparse", "sysconfig", "text", "version"),
+    *("common_ops_import", "sparse", "text", "version"),
     *("_C_ops", "_legacy_C_ops", "base", "fluid", "pir", "pir_utils", "testing"),
 )
 _LATER_NAMES = {
@@ -85,6 +85,8 @@ _LATER_NAMES = {
     **dict.fromkeys(("get_autocast_cpu_dtype", "get_autocast_gpu_dtype"), "amp"),
     "enable_static": "static._builder",
     "DataParallel": "distributed",
+    "core": "base",
+    "device_guard": "device",
     **dict.fromkeys(("Model", "flops", "summary"), "hapi"),
     **dict.fromkeys(("from_dlpack", "to_dlpack"), "utils.dlpack"),
     **dict.fromkeys(("disable_compat", "enable_compat"), "compat.proxy"),

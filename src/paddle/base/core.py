@@ -5,7 +5,8 @@ import types
 from typing import Any
 
 from oarlock.base import dtypes
-from paddle._core.dtype import VAR_TYPES, DataType, VarType
+from oarlock.base.state import state
+from paddle._core.dtype import VAR_TYPES, DataType, DTypeLike, VarType, to_engine
 from paddle._core.place import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -170,6 +171,23 @@ is_compiled_with_mkldnn = is_compiled_with_onednn
 def get_all_op_names() -> list[str]:
     """The legacy op types."""
     return sorted(op_types())
+
+
+def size_of_dtype(dtype: DTypeLike) -> int:
+    """The bytes of one element."""
+    return to_engine(dtype).itemsize
+
+
+def _has_grad() -> bool:
+    return state.grad_enabled
+
+
+def _set_has_grad(is_on: bool) -> None:
+    state.grad_enabled = is_on
+
+
+def set_prim_eager_enabled(value: bool) -> None:
+    """In Paddle this gives eager ops their higher derivatives. Here they always have them."""
 
 
 def grad_var_suffix() -> str:

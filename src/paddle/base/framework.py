@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from oarlock.base.state import state
 from paddle._core.dtype import VAR_TYPES, DataType, DTypeLike, VarType, from_engine, to_engine
 from paddle._core.place import Place, to_place
 from paddle.base import core as core
@@ -81,6 +82,22 @@ def _current_expected_place() -> Place:
 
 
 _current_expected_place_ = _current_expected_place
+
+
+class _Tracer:
+    """Paddle's recorder of eager ops, which libraries ask whether gradients are on."""
+
+    @property
+    def _has_grad(self) -> bool:
+        return state.grad_enabled
+
+    @_has_grad.setter
+    def _has_grad(self, is_on: bool) -> None:
+        state.grad_enabled = is_on
+
+
+def _dygraph_tracer() -> _Tracer | None:
+    return _Tracer() if in_dynamic_mode() else None
 
 
 def _dygraph_guard(tracer: Any) -> Any:

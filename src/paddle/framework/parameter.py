@@ -115,7 +115,8 @@ class EagerParamBase(Tensor):
         self._init_func = None
 
     def _is_initialized(self) -> bool:
-        return self._init_func is None or self._impl.own_storage().epoch > 0
+        is_waiting = self._init_func is not None and self._impl.own_storage().epoch == 0
+        return not is_waiting and super()._is_initialized()
 
     def __repr__(self) -> str:
         text = super().__repr__() if self._is_initialized() else "Tensor(Not initialized)"

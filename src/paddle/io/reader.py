@@ -14,6 +14,7 @@ from paddle._core.place import making_at, to_place
 from paddle.io.dataloader._pool import Pool
 from paddle.io.dataloader.batch_sampler import BatchSampler, checked_batch_size
 from paddle.io.dataloader.collate import default_collate_fn, default_convert_fn, with_tensors
+from paddle.io.dataloader.dataloader_iter import _DataLoaderIterBase
 from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.worker import Recipe
 
@@ -84,9 +85,11 @@ class DataLoader:
             raise _NoLengthError("DataLoader: an IterableDataset has no length.")
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
-    def __iter__(self) -> _Pass:
+    def __iter__(self) -> _DataLoaderIterBase:
         batches = map(self._placed, self._batches())
-        return _Pass(self, self._for_programs(batches) if static_mode.builder() else batches)
+        return _DataLoaderIterBase(
+            self, self._for_programs(batches) if static_mode.builder() else batches
+        )
 
     def _placed(self, batch: Any) -> Any:
         with making_at(self.places[0] if self.places else None):
@@ -101,7 +104,7 @@ class DataLoader:
             fields = batch if isinstance(batch, list) else [batch]
             yield [fields if self.return_list else dict(zip(self._names, fields, strict=True))]
 
-    def __call__(self) -> _Pass:
+    def __call__(self) -> _DataLoaderIterBase:
         return iter(self)
 
     def _order(self) -> Iterator[Any] | None:
@@ -133,16 +136,3 @@ class DataLoader:
 
 class _NoLengthError(ValueError, TypeError):
     """Paddle raises the first. The second is what `list()` and progress bars expect."""
-
-
-class _Pass(Iterator[Any]):
-    """One pass over a loader, which has the loader's length."""
-
-    def __init__(self, loader: DataLoader, batches: Iterator[Any]) -> None:
-        self._loader, self._batches = loader, batches
-
-    def __next__(self) -> Any:
-        return next(self._batches)
-
-    def __len__(self) -> int:
-        return len(self._loader)

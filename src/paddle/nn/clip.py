@@ -35,6 +35,11 @@ class ClipGradBase:
 GradientClipBase = ClipGradBase
 
 
+def _squared_l2_norm(x: Tensor) -> Tensor:
+    """The sum of the squares, with the shape [1]. Libraries' own clips and gates call this."""
+    return (x * x).sum().reshape([1])
+
+
 def _needs_clip(param: Tensor) -> bool:
     return getattr(param, "need_clip", True)
 

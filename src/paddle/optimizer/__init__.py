@@ -1,5 +1,6 @@
 """Optimizers, which update parameters from their gradients."""
 
+from paddle._core.module_paths import also_under as _also_under
 from paddle.optimizer import lr as lr
 from paddle.optimizer._adam import Adam, Adamax, AdamW, Lamb, NAdam, RAdam
 from paddle.optimizer._adaptive import Adadelta, Adagrad, RMSProp
@@ -24,3 +25,5 @@ __all__ = [
     "RMSProp",
     "Rprop",
 ]
+
+_also_under(__name__, "adadelta adagrad adam adamax adamw lamb lbfgs momentum rmsprop sgd")

@@ -24,7 +24,7 @@ from paddle._core.place import Device, Place, PlaceLike, place_of, to_device
 from paddle._ops import indexing
 from paddle._ops.arguments import ShapeLike
 from paddle.tensor import creation, manipulation, views
-from paddle.tensor._conversions import Conversions
+from paddle.tensor._private import PrivateMethods
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
@@ -78,8 +78,18 @@ class DenseTensor:
     def _is_initialized(self) -> bool:
         return self._tensor._is_initialized()
 
+    def _clear(self) -> None:
+        self._tensor._clear()
 
-class Memory(Conversions):
+    def _share_data_with(self, other: DenseTensor) -> DenseTensor:
+        self._tensor.data = other._tensor
+        return self
+
+    def _slice(self, begin: int, end: int) -> DenseTensor:
+        return DenseTensor(self._tensor._slice(begin, end))
+
+
+class Memory(PrivateMethods):
     __slots__ = ()
 
     @property
@@ -111,9 +121,6 @@ class Memory(Conversions):
 
     is_sparse_coo = is_sparse_csr = is_selected_rows = is_dist = is_sparse
     placements = process_mesh = num_shard = None
-
-    def _is_initialized(self) -> bool:
-        return True
 
     def element_size(self) -> int:
         """The bytes of one element."""

@@ -1,5 +1,6 @@
 """The first values of parameters."""
 
+from paddle._core.module_paths import also_under as _also_under
 from paddle.nn.initializer._defaults import set_global_initializer
 from paddle.nn.initializer._drawn import (
     KaimingNormal,
@@ -31,3 +32,5 @@ __all__ = [
     "calculate_gain",
     "set_global_initializer",
 ]
+
+_also_under(__name__, "assign constant dirac kaiming normal orthogonal uniform xavier")
