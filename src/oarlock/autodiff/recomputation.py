@@ -76,7 +76,8 @@ class Recomputation:
             if outer is not None:
                 outer(storage)
             if storage not in self._written:
-                self._written[storage], storage.shared = (storage.value, storage.version), True
+                old = storage.value.copy() if storage.lent is storage.value else storage.value
+                self._written[storage], storage.shared = (old, storage.version), True
 
         with state.using(pack=pack, before_write=before_write):
             result = function()

@@ -20,7 +20,16 @@ from oarlock.runtime.device_arrays import device_among, device_of, on_host
 class Storage:
     """The identity that a tensor shares with its views."""
 
-    __slots__ = ("__weakref__", "derived", "epoch", "has_views", "shared", "value", "version")
+    __slots__ = (
+        "__weakref__",
+        "derived",
+        "epoch",
+        "has_views",
+        "lent",
+        "shared",
+        "value",
+        "version",
+    )
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -33,6 +42,9 @@ class Storage:
         self.has_views = False
         #: For a weight, what compiled code has derived from the present elements. Otherwise None.
         self.derived: dict[Any, Any] | None = None
+        #: While this is `value`, another library may read and write the memory at any time. So a
+        #: write never moves it, no other storage uses it, and nothing derived from it is kept.
+        self.lent: Array | None = None
 
     def advance(self) -> None:
         """Note that the elements change."""
@@ -121,9 +133,15 @@ class Tensor:
         storage = self.storage
         return storage.derived if storage is not None and self.value is storage.value else None
 
+    @property
+    def is_lent(self) -> bool:
+        """Whether another library has the memory too. See `Storage.lent`."""
+        storage = self.storage
+        return storage is not None and storage.lent is storage.value
+
     def mark_as_weight(self) -> None:
         """Say that the elements are read often and seldom change, so are worth keeping packed."""
-        if (storage := self.own_storage()).derived is None:
+        if (storage := self.own_storage()).derived is None and not self.is_lent:
             storage.derived = {}
 
     def own_storage(self) -> Storage:

@@ -41,7 +41,7 @@ def write(
 
     if state.before_write is not None and state.trace is None:
         state.before_write(storage)
-    if state.trace is None and donates and target.step is None:
+    if state.trace is None and donates and not (target.step or target.is_lent or source.is_lent):
         storage.value, storage.shared = source.value, source.own_storage().shared
     elif state.trace is None and target.device is not None:
         target.device.assign(_destination(target, target.step is None), source.value)
@@ -66,7 +66,7 @@ def replace(target: Tensor, source: Tensor) -> None:
     is_own = source.storage is None and not (
         state.has_devices and source.device is not target.device
     )
-    if state.trace is not None or storage is None or target.step or not is_own:
+    if state.trace is not None or storage is None or target.step or target.is_lent or not is_own:
         with state.using(grad_enabled=False):
             write(target, source, invalidates=False, donates=True)
         return
@@ -95,7 +95,7 @@ def give_up(target: Tensor, is_alone: bool) -> Array:
     if state.before_write is not None:
         state.before_write(storage)
     is_plain = array is storage.value and array.flags.c_contiguous and array.flags.writeable
-    if not (is_alone and is_plain) or storage.shared:
+    if not (is_alone and is_plain) or storage.shared or target.is_lent:
         return buffers.copy_of(array)
     storage.advance()
     return array
@@ -115,7 +115,7 @@ def _after_write(root: Tensor, steps: list[Step], source: Tensor) -> Tensor:
 def _destination(target: Tensor, replaces_all: bool) -> Any:
     """The elements of `target`, in memory that no other storage uses."""
     storage = target.own_storage()
-    if storage.shared or not storage.value.flags.writeable:
+    if (storage.shared and not target.is_lent) or not storage.value.flags.writeable:
         old = storage.value
         empty = (target.device or buffers).empty
         storage.value = empty(old.shape, old.dtype) if replaces_all else copy_of(old)
@@ -126,6 +126,32 @@ def _destination(target: Tensor, replaces_all: bool) -> Any:
     return destination
 
 
+def held(tensor: Tensor) -> Any:
+    """The elements of an up-to-date tensor, in memory that later writes to it leave alone."""
+    if tensor.is_lent:
+        return buffers.copy_of(tensor.value)
+    tensor.own_storage().shared = True
+    return tensor.value
+
+
+def lend(tensor: Tensor) -> Array:
+    """The elements of an eager tensor on the host, where they stay from now on."""
+    storage = tensor.own_storage()
+    if not tensor.is_lent:
+        if storage.shared or not storage.value.flags.writeable:
+            storage.value, storage.shared = copy_of(storage.value), False
+            storage.advance()
+        storage.lent, storage.derived = storage.value, None
+    return tensor.refresh().value
+
+
+def borrowed(array: Array) -> Tensor:
+    """A tensor over another library's memory. If that is read-only, a write moves it."""
+    tensor = Tensor(array)
+    tensor.own_storage().lent = array
+    return tensor
+
+
 def share(tensor: Tensor) -> Tensor:
     """A tensor with the elements and history of `tensor`, which later writes do not connect.
 
@@ -134,8 +160,8 @@ def share(tensor: Tensor) -> Tensor:
     if state.trace is not None:
         return OPERATORS["copy"](tensor)
     tensor = current(tensor)
-    other = Tensor(tensor.value)
-    tensor.own_storage().shared = other.own_storage().shared = True
+    other = Tensor(held(tensor))
+    other.own_storage().shared = True
     if tensor.requires_grad:
         other.requires_grad, other.node, other.index = True, tensor.node, tensor.index
     return other

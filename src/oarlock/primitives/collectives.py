@@ -17,7 +17,7 @@ from oarlock.base.state import state
 from oarlock.collectives.exchanges import Communicator, Exchange, Pending
 from oarlock.core.primitive import Operator, Primitive
 from oarlock.core.tensor import Tensor, current
-from oarlock.core.writes import write
+from oarlock.core.writes import held, write
 from oarlock.ir.graph import TensorType
 from oarlock.primitives.movement import narrow, reshape
 from oarlock.runtime.device_arrays import on_host
@@ -96,8 +96,7 @@ class Begun:
         self._x, self._params = current(x), {"group": group, "exchange": exchange}
         self._pending: Pending | None = None
         if state.trace is None:
-            self._x.own_storage().shared = True
-            self._pending = group.begin(exchange, self._x.value)
+            self._pending = group.begin(exchange, held(self._x))
             self._pending.is_done()
         else:
             self._ticket = _in_turn(begin_op, self._x, **self._params)
@@ -134,7 +133,8 @@ def _moved_among(
             y = exchanged(x, group, exchange) if in_turn else exchange_op.replay([x], params)[0]
     result = grafted(x, y, group=group, forward=forward, backward=backward)
     if state.trace is None and forward in ("keep", "own"):
-        result.own_storage().shared = y.own_storage().shared = True
+        result.value = held(y)
+        result.own_storage().shared = True
     return result
 
 

@@ -13,11 +13,12 @@ from oarlock.base.dtypes import Array
 from oarlock.base.errors import NoDeviceError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor, read
-from oarlock.core.writes import share
+from oarlock.core.writes import lend, share
 from oarlock.ir.graph import Value
 from oarlock.primitives.conversion import stop_gradient, transferred
 from oarlock.runtime.device_arrays import DeviceArray
 from oarlock.trace.contiguity import is_contiguous
+from paddle._core.capsules import DLDeviceType, to_capsule, writable
 from paddle._core.following import beside
 from paddle._core.handle import require_tensors, unwrap, wrap
 from paddle._core.place import Device, Place, PlaceLike, place_of, to_device
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 
 _LOCATED = "a tensor's place in memory is read"
+_SHARED = "a tensor's memory is shared through DLPack"
 
 
 def _located(impl: EngineTensor) -> Any:
@@ -146,6 +148,50 @@ class Memory(PrivateMethods):
         On an XPU it is the handle of an OpenCL buffer, plus the offset into that.
         """
         return _address(_located(self._impl))
+
+    def __dlpack_device__(self) -> tuple[DLDeviceType, int]:
+        if (device := self._impl.device) is None:
+            return DLDeviceType.kDLCPU, 0
+        kind = DLDeviceType.kDLCUDA if device.kind == "gpu" else DLDeviceType.kDLOpenCL
+        return kind, int(device.index)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A DLPack capsule over the tensor's memory, which both sides may then read and write."""
+        impl = self._impl
+        if tensor_state.requires_grad(impl):
+            raise BufferError("__dlpack__: the tensor needs a gradient. Share its detach().")
+        if (dl_device or self.__dlpack_device__())[0] != DLDeviceType.kDLCPU:
+            raise BufferError(
+                f"__dlpack__: only the host's memory can be shared, and this is on {self.place} or "
+                "is wanted on a device. Share its cpu(), or ask for a copy on the CPU."
+            )
+        if stream not in (None, -1):
+            raise AssertionError(f"__dlpack__: the CPU has no streams, but stream is {stream!r}.")
+        if state.trace is not None and not state.trace.try_interrupt(_SHARED):
+            state.trace.interrupt(_SHARED)
+        array, obstacle = read(impl, _SHARED), None
+        if impl.device is not None:
+            obstacle = f"it is on {self.place}"
+        elif copy is None and array.size and min(array.strides, default=0) < 0:
+            # PyTorch ends the process when it is given such a capsule.
+            obstacle = "it runs backwards"
+        elif not copy:
+            with state.using(trace=None):
+                array = lend(impl)
+            if impl.own_storage().value.flags.writeable:
+                array = writable(array)
+            elif max_version is None or max_version[0] < 1:
+                obstacle = "it is read-only, which a capsule from before DLPack 1 cannot say"
+        if obstacle and copy is False:
+            raise BufferError(f"__dlpack__: copy is False, but a copy is needed, as {obstacle}.")
+        return to_capsule(array, max_version, bool(copy or obstacle))
 
     @property
     def offset(self) -> int:
