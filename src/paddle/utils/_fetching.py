@@ -43,7 +43,9 @@ def _receive(url: str, file: IO[bytes], md5: str | None) -> None:
     with urllib.request.urlopen(address, timeout=_PATIENCE) as response:
         size = response.length
         # The bar shows only on a terminal.
-        with tqdm(desc=file_name_of(url), total=size, unit="B", unit_scale=True, disable=None) as bar:
+        with tqdm(
+            desc=file_name_of(url), total=size, unit="B", unit_scale=True, disable=None
+        ) as bar:
             while piece := response.read(1 << 16):
                 file.write(piece)
                 digest.update(piece)
