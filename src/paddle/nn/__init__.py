@@ -6,6 +6,7 @@ from paddle.nn import (
     functional as functional,
     init as init,
     initializer as initializer,
+    quant as quant,
     utils as utils,
 )
 from paddle.nn.clip import *

@@ -1,0 +1,5 @@
+"""Optimizers that wrap others, and minimisers of functions."""
+
+from paddle.optimizer import LBFGS
+
+__all__ = ["LBFGS"]

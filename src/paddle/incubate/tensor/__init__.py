@@ -1,0 +1,3 @@
+"""Functions of tensors that are not yet in `paddle.tensor`."""
+
+from paddle.incubate.tensor import manipulation as manipulation
