@@ -17,3 +17,8 @@ def test_training(ranks, mode, tmp_path, request):
     compiled += ["segments"] * (ranks == 2 and len(compiled) == 1)
     for each in compiled if mode == "compiled" else [mode]:
         jobs.check(tmp_path, ranks, "training", each)
+
+
+def test_sequences_and_pipelines(tmp_path, request):
+    for ranks in (2, 4) if request.config.getoption("matrix") else (2,):
+        jobs.check(tmp_path, ranks, "stages")

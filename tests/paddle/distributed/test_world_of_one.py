@@ -68,8 +68,8 @@ def test_mistakes():
     strategy.hybrid_configs = {"mp_degree": 2}
     with pytest.raises(ValueError, match="do not fit a job of 1 ranks"):
         fleet.init(strategy=strategy)
-    strategy.hybrid_configs = {"pp_degree": 2}
-    with pytest.raises(NotImplementedError, match="pp_degree"):
+    strategy.hybrid_configs = {"sep_degree": 2}
+    with pytest.raises(NotImplementedError, match="sep_degree"):
         fleet.init(strategy=strategy)
 
 

@@ -1,4 +1,4 @@
-"""Data, tensor and sharded parallelism, set up from one strategy."""
+"""Data, tensor, pipeline and sharded parallelism, set up from one strategy."""
 
 from paddle.distributed.fleet import (
     layers as layers,

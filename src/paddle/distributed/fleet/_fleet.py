@@ -15,7 +15,12 @@ from paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.hybrid_parallel_
     HybridParallelOptimizer,
     ShardedHybridOptimizer,
 )
-from paddle.distributed.fleet.meta_parallel import TensorParallel
+from paddle.distributed.fleet.meta_parallel import (
+    NoPipelineParallel,
+    PipelineLayer,
+    PipelineParallel,
+    TensorParallel,
+)
 from paddle.distributed.parallel import DataParallel, init_parallel_env
 from paddle.nn.layer.layers import Layer
 
@@ -32,7 +37,7 @@ class PaddleCloudRoleMaker:
 def _topology(configs: dict[str, Any], ranks: int) -> CommunicateTopology:
     degrees = {kind: max(configs[f"{kind}_degree"], 1) for kind in _AXES}
     if configs["dp_degree"] < 1:
-        degrees["dp"] = max(ranks // (degrees["mp"] * degrees["sharding"]), 1)
+        degrees["dp"] = max(ranks // (degrees["mp"] * degrees["pp"] * degrees["sharding"]), 1)
     order = [kind for kind in dict.fromkeys([*configs["order"], *_AXES]) if kind in _AXES]
     return CommunicateTopology([_AXES[kind] for kind in order], [degrees[kind] for kind in order])
 
@@ -67,6 +72,10 @@ class Fleet:
     def distributed_model(self, model: Layer) -> Layer:
         """`model`, with the same weights and mean gradients on the ranks that hold copies of it."""
         hcg, strategy = self.get_hybrid_communicate_group(), self._user_defined_strategy
+        if hcg.get_pipe_parallel_world_size() > 1:
+            return PipelineParallel(model, hcg, strategy)  # type: ignore[arg-type]
+        if isinstance(model, PipelineLayer):
+            return NoPipelineParallel(model, hcg, strategy)
         if hcg.nranks == 1:
             return model
         if hcg.get_model_parallel_world_size() > 1:

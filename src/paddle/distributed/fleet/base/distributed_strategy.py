@@ -21,6 +21,7 @@ class DistributedStrategy:
             **{f"{kind}_degree": 1 for kind in ("mp", "pp", "sharding", "sep")},
             "order": ["dp", "pp", "sharding", "sep", "mp"],
         }
+        self._pipeline: dict[str, Any] = {"micro_batch_size": 1, "accumulate_steps": 1}
         self.find_unused_parameters = False
         self.fuse_grad_size_in_MB, self.last_comm_group_size_MB = 32, 1
         self.tensor_parallel_configs: dict[str, Any] = {"tensor_init_seed": -1}
@@ -34,10 +35,18 @@ class DistributedStrategy:
     def hybrid_configs(self, configs: Mapping[str, Any]) -> None:
         self._hybrid = {**self._hybrid, **configs}
 
+    @property
+    def pipeline_configs(self) -> dict[str, Any]:
+        return self._pipeline
+
+    @pipeline_configs.setter
+    def pipeline_configs(self, configs: Mapping[str, Any]) -> None:
+        self._pipeline = {**self._pipeline, **configs}
+
     def _require_built(self) -> None:
         lacking = [name for name in _LACKING if getattr(self, name)]
         for key, degree in self._hybrid.items():
-            is_built = key in ("dp_degree", "mp_degree", "sharding_degree")
+            is_built = key in ("dp_degree", "mp_degree", "pp_degree", "sharding_degree")
             lacking += [key] * (key.endswith("_degree") and not is_built and degree > 1)
         if lacking:
             raise NotImplementedError(f"fleet does not support {', '.join(lacking)}.")

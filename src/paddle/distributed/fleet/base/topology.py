@@ -84,6 +84,9 @@ class HybridCommunicateGroup:
         self._dp_group, self._mp_group = self._along("data"), self._along("model")
         self._sharding_group, self._pp_group = self._along("sharding"), self._along("pipe")
         self._sep_group = self._along("sep")
+        self.stage_id = self._pp_group.rank
+        self.is_first_stage = self.stage_id == 0
+        self.is_last_stage = self.stage_id == self._pp_group.nranks - 1
         #: The ranks that have the same weights, and different data.
         self._replicas = self._along("data", "sharding")
         _HYBRID_PARALLEL_GROUP = self
@@ -102,6 +105,8 @@ class HybridCommunicateGroup:
         return self.global_rank
 
     def get_parallel_mode(self) -> int:
+        if self._pp_group.nranks > 1:
+            return ParallelMode.PIPELINE_PARALLEL
         if self._mp_group.nranks > 1:
             return ParallelMode.TENSOR_PARALLEL
         is_sharded = self._sharding_group.nranks > 1
@@ -109,6 +114,9 @@ class HybridCommunicateGroup:
 
     def get_stage_id(self) -> int:
         return self._pp_group.rank
+
+    def get_rank_from_stage(self, stage_id: int, **kwargs: int) -> int:
+        return self._topo.get_rank_from_stage(self.global_rank, pipe=stage_id, **kwargs)
 
     def get_data_parallel_group(self) -> Group:
         return self._dp_group
