@@ -3,10 +3,12 @@
 import contextlib
 import operator
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from oarlock.autodiff.cleared import is_cleared
+from oarlock.base.sites import gradient_origin
 from oarlock.base.state import state
+from oarlock.base.timeline import Timer, recordings
 from oarlock.core.tape import Edge, Gradients, Leaf, TapeNode, Watcher, attach, spent_error
 from oarlock.core.tensor import Tensor, current
 from oarlock.core.writes import share, write
@@ -126,6 +128,18 @@ class _Walk:
             self._go(nodes, in_order())
 
     def _go(self, nodes: list[TapeNode], order: Iterable[TapeNode]) -> None:
+        if recordings and state.trace is None:
+            with Timer("backward", "backward"):
+                self._visit(nodes, order, self._go_through_timed)
+        else:
+            self._visit(nodes, order, self._go_through)
+
+    def _visit(
+        self,
+        nodes: list[TapeNode],
+        order: Iterable[TapeNode],
+        go_through: Callable[[TapeNode, Gradients, list[bool]], None],
+    ) -> None:
         useful, blocked = self._useful(nodes), self._blocked
         watched = {node for node, _ in self._targets or ()}
         for node in order:
@@ -138,7 +152,7 @@ class _Walk:
             for edge in node.edges:
                 needed.append(edge is not None and edge[0] in useful and edge not in blocked)
             if True in needed:
-                self._go_through(node, grads, needed)
+                go_through(node, grads, needed)
 
     def _reachable(self) -> list[TapeNode]:
         """The nodes behind the outputs, oldest first. Those older than all targets are no use."""
@@ -199,12 +213,16 @@ class _Walk:
                 new if whole is own else new - whole if own is None else new - whole + own
             )
 
+    def _go_through_timed(self, node: TapeNode, grads: Gradients, needed: list[bool]) -> None:
+        with Timer("gradient", gradient_origin(node.origin or node.name).replace(" ", "_")):
+            self._go_through(node, grads, needed)
+
     def _go_through(self, node: TapeNode, grads: Gradients, needed: list[bool]) -> None:
         if node.spent and self._targets is None:
             raise spent_error(node)
         modes = {}
         if node.origin and state.trace is not None:
-            modes["origin"] = f"{node.origin.removesuffix('_grad')}_grad"
+            modes["origin"] = gradient_origin(node.origin)
         if state.has_devices:
             modes["device"] = device_among(grad.value for grad in grads if grad)
         if modes:

@@ -20,7 +20,7 @@ def interpret(
     tensors = dict(zip(graph.inputs, inputs, strict=True))
     for node in graph.nodes:
         operands = [tensors[operand] for operand in node.operands]
-        with state.using(origin=state.origin or node.origin * (state.trace is not None)):
+        with state.using(origin=state.origin or ("" if state.trace is None else node.origin)):
             results = node.op.replay(operands, with_sizes(node.params, known))
         tensors.update(zip(node.results, results, strict=True))
         if node.defined_size:

@@ -21,15 +21,39 @@ def user_site() -> str:
     return f'"{frame.f_code.co_filename}", line {frame.f_lineno}' if frame else "an unknown line"
 
 
+class Origin(str):
+    """The name of an op, which also knows where one call of it stands. It equals the bare name."""
+
+    #: Files and line numbers, from the inside out: of the libraries' `forward`s, then the user's.
+    lines: tuple[tuple[str, int], ...] = ()
+
+
+def gradient_origin(origin: str) -> str:
+    """The origin of the gradient of an op, which has the op's lines."""
+    made = Origin(f"{origin.removesuffix('_grad')}_grad")
+    made.lines = getattr(origin, "lines", ())
+    return made
+
+
 class Sites:
     """The first few lines from which a function has called each op."""
 
     def __init__(self) -> None:
         self._by_op: dict[str, dict[str, None]] = {}
 
-    def note(self, op: str) -> None:
+    def note(self, op: str) -> Origin:
+        """Take note of the call of `op` that is under way."""
+        origin, lines = Origin(op), []
+        frame: FrameType | None = None if state.site else sys._getframe(1)
+        while frame and frame.f_globals.get("__name__", "").partition(".")[0] in LIBRARIES:
+            if frame.f_code.co_name == "forward":
+                lines.append((frame.f_code.co_filename, frame.f_lineno))
+            frame = frame.f_back
+        if frame:
+            origin.lines = (*lines, (frame.f_code.co_filename, frame.f_lineno))
         if len(known := self._by_op.setdefault(op, {})) < _MOST_SITES:
-            known[user_site()] = None
+            known['"{}", line {}'.format(*origin.lines[-1]) if frame else user_site()] = None
+        return origin
 
     def explain(self, error: OarlockError) -> None:
         """Add to an error from compiled code the lines that may be behind it."""

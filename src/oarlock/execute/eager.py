@@ -65,7 +65,7 @@ def size_class(size: int) -> int:
 
 @functools.lru_cache(maxsize=1024)
 def _versions(key: Hashable) -> WholeGraph:
-    return WholeGraph("an eager op")
+    return WholeGraph("an eager op", is_op=True)
 
 
 class Call:

@@ -11,7 +11,7 @@ from oarlock.autodiff.backward import accumulate, gradients
 from oarlock.autodiff.cleared import clear, cleared, is_cleared
 from oarlock.autodiff.replay import interpret, pull_back
 from oarlock.autodiff.tensor_state import keep_gradient, kept_gradient, set_requires_grad
-from oarlock.base import dtypes
+from oarlock.base import dtypes, timeline
 from oarlock.base.dtypes import Array
 from oarlock.base.guards import SizeGuards
 from oarlock.base.state import state
@@ -95,7 +95,10 @@ class Executable:
         """The plan for a pass with these seeds, and which of the gradients it gives."""
         key = seeded, needed, repeats
         if key not in self.backward_plans:
-            with state.using(guards=None, trace=None):
+            with (
+                state.using(guards=None, trace=None),
+                timeline.timed("compile", "a backward graph"),
+            ):
                 reached = training.reached_gradients(self._backward, seeded)
                 graph = training.specialize_backward(self._backward, seeded, needed)
                 numbers = [n for n, wanted in enumerate(needed) if wanted and reached[n]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, settings
 from oarlock.base.dtypes import Array
 from oarlock.base.errors import OarlockError
+from oarlock.base.timeline import recordings
 from oarlock.compiler.fusion import HostStep, Kernel, fuse
 from oarlock.compiler.inline import attributed
 from oarlock.compiler.options import Options
@@ -23,6 +24,7 @@ from oarlock.compiler.pipeline import Lowering, optimize
 from oarlock.compiler.reuse import filled_in_turn, reuse_inputs
 from oarlock.compiler.weights import take_out_weight_work
 from oarlock.composites.composite import Composite
+from oarlock.execute.timing import has_regions, timed_host_step, timed_segment
 from oarlock.execute.weights import Derivation
 from oarlock.ir.graph import Graph, Node, Value, key_of, with_sizes
 from oarlock.primitives.conversion import copy
@@ -83,14 +85,15 @@ class Plan:
         self.overwritten = [number for number, value in enumerate(graph.inputs) if value in reused]
         self.calls: list[Segment | HostCall] = []
 
-        runs = [
+        #: The steps of the program that each of the calls does.
+        self.runs = [
             list(steps)
             for _, steps in itertools.groupby(
                 self.program.steps, lambda s: isinstance(s, Kernel) or s
             )
         ]
         needed = set(graph.outputs)
-        for steps in reversed(runs):
+        for steps in reversed(self.runs):
             if isinstance(steps[0], HostStep):
                 self.calls.append(HostCall(steps[0].node, options, hint, target))
             else:
@@ -131,10 +134,29 @@ class Plan:
         #: A number below that of the inputs is the input whose memory it may share.
         self.memory_owners = owners
 
+    def with_regions(self) -> Iterator[Plan]:
+        """This plan, and those of its loops, branches and whole composites at any depth."""
+        yield self
+        for call in self.calls:
+            for region in call.regions.values() if isinstance(call, HostCall) else ():
+                yield from region.with_regions()
+
+    @functools.cached_property
+    def _timed_steps(self) -> list[_Step]:
+        device = None if self.device is None else str(self.device)
+        return [
+            step._replace(
+                run=timed_host_step(step.run, run[0])
+                if isinstance(run[0], HostStep)
+                else timed_segment(step.run, [x for x in run if isinstance(x, Kernel)], device)
+            )
+            for step, run in zip(self._steps, self.runs, strict=True)
+        ]
+
     def __call__(self, arrays: Sequence[Array], sizes: Sizes) -> list[Array]:
         """The outputs, contiguous. Sizes that depend on data are added to `sizes`."""
         slots: list[Array] = [*arrays, *self._spare]  # type: ignore[list-item]
-        for run, operands, results, released in self._steps:
+        for run, operands, results, released in self._timed_steps if recordings else self._steps:
             for slot, array in zip(results, run([slots[n] for n in operands], sizes), strict=True):
                 slots[slot] = array
             for slot in released:
@@ -214,9 +236,8 @@ class HostCall:
 
 def goes_through_host(node: Node) -> bool:
     """Whether the host step of a plan for a device moves elements to or from there."""
-    has_regions = any(isinstance(part, Graph) for part in node.params.values())
     is_empty = all(0 in value.shape for value in node.results)
-    return not (node.op.is_view or node.op is full_p or has_regions or is_empty)
+    return not (node.op.is_view or node.op is full_p or has_regions(node) or is_empty)
 
 
 def _mentions_sizes(item: object) -> bool:

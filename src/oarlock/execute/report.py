@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.emitter import emit_routine
@@ -16,9 +16,11 @@ from oarlock.base import dims
 from oarlock.base.sites import user_site
 from oarlock.compiler.fusion import HostStep, Kernel
 from oarlock.compiler.tasks import Task
+from oarlock.core.tensor import Tensor
 from oarlock.execute.executable import Executable
-from oarlock.execute.plan import HostCall, Plan, goes_through_host
-from oarlock.ir.graph import Node
+from oarlock.execute.measuring import Replay
+from oarlock.execute.plan import HostCall, Plan, Sizes, goes_through_host
+from oarlock.execute.timing import name_of, ops_of
 from oarlock.ir.printer import show_graph
 from oarlock.loops.printer import show_routine
 
@@ -69,26 +71,26 @@ class GraphReport:
         self.title = title
         #: For a backward graph, a live view of its plans for each kind of seed.
         self._variants = variants
-        self._plans = list(_with_regions(plan))
+        self._plans = list(plan.with_regions())
         steps = [step for inner in self._plans for step in inner.program.steps]
-        self.kernels = [_describe(step) for step in steps if isinstance(step, Kernel)]
+        self.kernels = [describe(step) for step in steps if isinstance(step, Kernel)]
         #: The name of the accelerator that the graph runs on, if any.
         self.device = None if plan.device is None else str(plan.device)
         self.host_ops = [
-            Reason(_name(step.node), step.reason)
+            Reason(str(name_of(step.node)), step.reason)
             for step in steps
             if isinstance(step, HostStep) and step.reason
             if self.device is None or goes_through_host(step.node)
         ]
         refusals = (pair for inner in self._plans for pair in inner.program.refusals.items())
         self.refusals = list(
-            {Reason(f"{_title(a)} with {_title(b)}", why): None for (a, b), why in refusals}
+            {Reason(f"{title_of(a)} with {title_of(b)}", why): None for (a, b), why in refusals}
         )
 
     @property
     def native_calls(self) -> int:
         """How many times this graph's native code has been entered, over all calls so far."""
-        plans = [inner for plan, _ in self._variants for inner in _with_regions(plan)]
+        plans = [inner for plan, _ in self._variants for inner in plan.with_regions()]
         calls = (call for plan in plans or self._plans for call in plan.calls)
         return sum(call.calls for call in calls if not isinstance(call, HostCall))
 
@@ -137,6 +139,23 @@ class GraphReport:
         return "\n".join(lines)
 
 
+class Label(NamedTuple):
+    """What the user knows a tensor as."""
+
+    name: str
+    is_argument: bool
+
+
+class Call(NamedTuple):
+    """One run of a compiled graph."""
+
+    replay: Replay
+    forward: GraphReport
+    backward: GraphReport | None
+    #: For each input.
+    labels: list[Label | None]
+
+
 @dataclass
 class Report:
     forward: list[GraphReport] = field(default_factory=list)
@@ -149,6 +168,9 @@ class Report:
     recompiles: list[str] = field(default_factory=list)
     #: The stages that the text includes.
     shown_stages: tuple[str, ...] = ()
+    _calls: list[Call] = field(default_factory=list, init=False)
+    #: Only while it is watching.
+    _labels: Mapping[Tensor, Label] = field(default_factory=dict, init=False)
 
     @property
     def kernels(self) -> list[KernelReport]:
@@ -171,19 +193,22 @@ class Report:
 
 
 @contextmanager
-def watching(report: Report) -> Iterator[None]:
+def watching(report: Report, labels: Mapping[Tensor, Label]) -> Iterator[None]:
     """Have `report` take note of what this thread runs."""
     before, _watching.report = _watching.report, report
+    report._labels = labels
     try:
         yield
     finally:
-        _watching.report = before
+        _watching.report, report._labels = before, {}
 
 
-def note_call(executable: Executable) -> None:
+def note_call(executable: Executable, inputs: Sequence[Tensor], sizes: Sizes) -> None:
+    """`executable` is about to be called with these."""
     if (report := _watching.report) is not None:
         number = f" {len(report.forward) + 1}" * bool(report.forward)
         report.forward.append(GraphReport(f"forward{number}", executable.forward))
+        plan = None
         if executable.taped_results:
             seeded, needed = (
                 (True,) * len(executable.taped_results),
@@ -192,6 +217,9 @@ def note_call(executable: Executable) -> None:
             plan, _ = executable.backward_plan(seeded, needed)
             variants = executable.backward_plans.values()
             report.backward.append(GraphReport(f"backward{number}", plan, variants))
+        graphs = report.forward[-1], plan and report.backward[-1]
+        labels = [report._labels.get(tensor) for tensor in inputs]
+        report._calls.append(Call(Replay(executable, plan, inputs, sizes), *graphs, labels))
 
 
 def note_break(reason: str) -> None:
@@ -200,34 +228,19 @@ def note_break(reason: str) -> None:
         _watching.report.break_sites.append(user_site())
 
 
-def _with_regions(plan: Plan) -> Iterator[Plan]:
-    yield plan
-    for call in plan.calls:
-        for region in call.regions.values() if isinstance(call, HostCall) else ():
-            yield from _with_regions(region)
-
-
-def _name(node: Node) -> str:
-    return node.origin or node.op.name
-
-
-def _title(task: Task) -> str:
-    return f"{_name(task.nodes[-1])} ({task.value.type})"
+def title_of(task: Task) -> str:
+    return f"{name_of(task.nodes[-1])} ({task.value.type})"
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _distinct(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(names))
-
-
-def _describe(kernel: Kernel) -> KernelReport:
+def describe(kernel: Kernel) -> KernelReport:
     tasks = [task for nest in kernel.nests for task in nest.all_tasks]
     sources = {source for task in tasks for source in task.reads} - {task.value for task in tasks}
     return KernelReport(
-        ops=_distinct(_name(node) for task in tasks for node in task.nodes),
+        ops=ops_of(kernel),
         loops=", then ".join(dims.show(nest.arrangement.axes) for nest in kernel.nests),
         reads=len(sources),
         writes=sum(len(nest.stored) + len(nest.spreads) for nest in kernel.nests),

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from oarlock.base.errors import OarlockError
 from oarlock.base.state import state
+from oarlock.base.timeline import Timer, recordings, timed
 from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import write
@@ -40,12 +41,15 @@ class Segments:
 
     def call(self, function: Callable[[], Result], options: Options) -> Result:
         recorder = _LazyRecorder(self, self._trails, options)
+        timer = Timer("call", self.history.name) if recordings else None
         with state.using(trace=recorder):
             try:
                 return function()
             finally:
                 recorder.flush()
                 self.history.last_run = list(recorder.ran)
+                if timer is not None:
+                    timer.end()
 
     def compile(self, made: Capture, options: Options) -> Compiled:
         given = described(made, options)
@@ -58,7 +62,8 @@ class Segments:
                 reason = (
                     versions.why_not(given) if known else _NEW if self.history.last_run else None
                 )
-                found = versions.add(given, made, options)
+                with timed("compile", self.history.name):
+                    found = versions.add(given, made, options)
                 self.history.note_compile(reason)
             return found
 
@@ -89,7 +94,7 @@ class _LazyRecorder(Recorder):
         if (result := walker.skip(key)) is not None:
             return result
         self._catch_up(walker)
-        self.sites.note(name)
+        name = self.sites.note(name)
         try:
             result = self._trace_op(name, function, operands)
         except BaseException:
@@ -219,12 +224,13 @@ class _LazyRecorder(Recorder):
     def _run(self, ending: Ending, inputs: list[Tensor], alive: list[Tensor]) -> None:
         executable, constants, sizes = ending.compiled
         with state.using(trace=None, origin=""):
+            operands = inputs + constants
+            note_call(executable, operands, sizes)
             try:
-                results = executable(inputs + constants, dict(sizes))
+                results = executable(operands, dict(sizes))
             except OarlockError as error:
                 self.sites.explain(error)
                 raise
-            note_call(executable)
             self.ran[executable] = None
             apply_effects(ending.made, inputs, results, {})
             _fill(alive, ending.recipes, inputs + results)

@@ -23,6 +23,7 @@ from oarlock.base.errors import OarlockError
 from oarlock.base.guards import SizeGuards
 from oarlock.base.sites import Sites
 from oarlock.base.state import state
+from oarlock.base.timeline import Timer, recordings, timed
 from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor, current
 from oarlock.core.traced_float import TracedFloat
@@ -68,9 +69,12 @@ _clock = itertools.count()
 class WholeGraph:
     """The compiled versions of one function."""
 
-    def __init__(self, name: str, *, takes_sizes: bool = False) -> None:
-        """With `takes_sizes`, ops may use the elements of small integer arguments as sizes."""
-        self._takes_sizes = takes_sizes
+    def __init__(self, name: str, *, takes_sizes: bool = False, is_op: bool = False) -> None:
+        """With `takes_sizes`, ops may use the elements of small integer arguments as sizes.
+
+        The calls of a function that `is_op` are no spans of their own on the timeline.
+        """
+        self._takes_sizes, self._is_op = takes_sizes, is_op
         self._families: dict[Hashable, _Family] = {}
         self._compiling = ProcessLock()
         self.history = History(name)
@@ -92,7 +96,8 @@ class WholeGraph:
                 # Another thread may have compiled it in the meantime.
                 found = self._find(full_key, arguments, shapes)
                 if found is None:
-                    version = self._compile(full_key, function, arguments, unknown, options)
+                    with timed("compile", self.history.name):
+                        version = self._compile(full_key, function, arguments, unknown, options)
                     found = version, version.sizes_for(shapes, arguments)
         version, sizes = found
         assert sizes is not None
@@ -106,6 +111,9 @@ class WholeGraph:
             return function(arguments)
         self.history.last_run = [version.executable]
         try:
+            if recordings and not self._is_op:
+                with Timer("call", self.history.name):
+                    return version.run(inputs, dict(sizes))
             return version.run(inputs, dict(sizes))
         except OarlockError as error:
             self.history.sites.explain(error)
@@ -454,8 +462,8 @@ class _Version:
         operands = list(inputs)
         for number in self._detached:
             operands[number] = inputs[number].refresh().twin()
+        note_call(self.executable, inputs, sizes)
         results = self.executable(operands, sizes)
-        note_call(self.executable)
         apply_effects(made, inputs, results, sizes)
         tensors, recipes = inputs + results, iter(made.recipes)
         outputs = [

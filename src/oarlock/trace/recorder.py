@@ -131,10 +131,10 @@ class Recorder:
         self, name: str, function: Callable[..., Any], operands: list[Any], modes: Hashable
     ) -> Any:
         """Trace the public op `name`. `modes` holds all but `operands` that it depends on."""
-        self.sites.note(name)
+        origin = self.sites.note(name)
         if self.interceptor is not None:
             return self.interceptor(name, function, operands)
-        with state.using(origin=name):
+        with state.using(origin=origin):
             return function(*operands)
 
     def localize(self, tensor: Tensor) -> Tensor:

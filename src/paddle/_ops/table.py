@@ -15,7 +15,7 @@ from paddle._core.dtype import to_engine
 from paddle._core.handle import Handle, unwrap, wrap
 from paddle._core.place import default_device
 from paddle._ops.placement import device_of_op, placed
-from paddle._ops.watching import show, watchers
+from paddle._ops.watching import Watch, watchers
 
 Op = Callable[..., Any]
 
@@ -54,6 +54,7 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
             for position in range(tensors):
                 if type(operands[position]) is not Tensor:
                     unwrap(arguments[position], name)
+            watch = Watch(name, operands) if watchers and state.trace is None else None
             try:
                 chosen = function if state.amp is None else in_mixed_precision
                 if not state.has_devices:
@@ -66,8 +67,8 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
             except OarlockError as error:
                 blamed(error, name)
                 raise
-            if watchers and state.trace is None:
-                show(name, operands, result)
+            if watch is not None:
+                watch.show(result)
             if type(result) is Tensor:
                 return wrap(result)
             return None if result is None else [wrap(tensor) for tensor in result]

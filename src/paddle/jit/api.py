@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
+import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.execute.report import STAGES, Report, watching
+from oarlock.core.tensor import Tensor
+from oarlock.execute.page import DrawnReport
+from oarlock.execute.report import STAGES, Label, watching
+from paddle._core.handle import Handle
 from paddle.jit._static_function import StaticFunction
 from paddle.nn.layer.layers import Layer
 
@@ -60,23 +66,52 @@ def explain(
     *args: Any,
     stages: bool | str | Sequence[str] = (),
     **kwargs: Any,
-) -> Report:
+) -> DrawnReport:
     """Call `function`, compiled, and report on its kernels. This is an addition to Paddle's API.
 
     Printed, the report lists the ops of each kernel and why others did not fuse, and the reason
     for each graph break and recompilation. `stages` adds the graph after a pass, or the kernels as
     "loops", "llvm" or "assembly". True adds all of them.
+
+    `report.save("page.html")` writes a page that draws each graph by kernel, with measured times
+    and source lines. `report.html()` gives its text, and a notebook shows it.
     """
     shown = (
         STAGES if stages is True else (stages,) if isinstance(stages, str) else tuple(stages or ())
     )
     if unknown := set(shown) - set(STAGES):
         raise ValueError(f"explain: there is no stage {min(unknown)!r}, only {', '.join(STAGES)}.")
-    report = Report(shown_stages=shown)
+    blocks = os.path.dirname(inspect.getfile(Layer)) + os.sep
+    asker = sys._getframe(1).f_code.co_filename, sys._getframe(1).f_lineno
+    report = DrawnReport(shown_stages=shown, building_blocks=blocks, asker=asker)
     called = function.forward if isinstance(function, Layer) else function
     if not isinstance(called, StaticFunction):
         called = function = StaticFunction(function, None, native=True, full_graph=False)
-    with watching(report):
+    report.name = called._history.name
+    owner = getattr(called.dygraph_function, "__self__", called.dygraph_function)
+    if isinstance(owner, Layer):
+        report.name = type(owner).__name__
+    with watching(report, _labels(called.dygraph_function, owner, args, kwargs)):
         function(*args, **kwargs)
     report.recompiles = list(called._history.recompiles)
     return report
+
+
+def _labels(
+    function: Any, owner: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> dict[Tensor, Label]:
+    """The paths of a layer's tensors, and the names of the arguments that are tensors."""
+    labels = {}
+    if isinstance(owner, Layer):
+        for path, tensor in (*owner.named_buffers(), *owner.named_parameters()):
+            labels[tensor._impl] = Label(path, is_argument=False)
+    code = getattr(function.forward if isinstance(function, Layer) else function, "__code__", None)
+    has_self = isinstance(function, Layer) or inspect.ismethod(function)
+    names = code.co_varnames[has_self : code.co_argcount] if code else ()
+    places = [*names, *(f"argument {n}" for n in range(len(names), len(args)))]
+    for place, given in (*zip(places, args, strict=False), *kwargs.items()):
+        if isinstance(given, Handle):
+            # To ask for a tensor's name would give it one, and so renumber later tensors.
+            own = vars(given).get("_name")
+            labels[given._impl] = Label(f"{place}: {own}" if own else place, is_argument=True)
+    return labels

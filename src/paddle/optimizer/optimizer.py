@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 from oarlock.autodiff import tensor_state
-from oarlock.base import dtypes
+from oarlock.base import dtypes, timeline
 from oarlock.base.dtypes import DType
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
@@ -188,9 +188,10 @@ class Optimizer(OptimizerState):
 
     def _update_groups(self, work: Sequence[tuple[dict[str, Any], Pairs]]) -> None:
         try:
-            for number, (group, pairs) in enumerate(work):
-                self._group = group
-                self._apply_optimize(None, None, pairs, number)
+            with timeline.timed("optimizer", type(self).__name__):
+                for number, (group, pairs) in enumerate(work):
+                    self._group = group
+                    self._apply_optimize(None, None, pairs, number)
         finally:
             self._group = {}
 

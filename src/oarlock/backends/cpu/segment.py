@@ -10,10 +10,10 @@ from oarlock.backends.cpu.emitter import emit_routine
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.pool import thread_pool
 from oarlock.backends.cpu.sweep import schedule_sweep
-from oarlock.backends.cpu.table import Tables
+from oarlock.backends.cpu.table import Tables, cut
 from oarlock.backends.cpu.target import Target
 from oarlock.backends.cpu.transposing import Transposing
-from oarlock.base import dims, dtypes
+from oarlock.base import dims, dtypes, timeline
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.state import state
 from oarlock.compiler.fusion import Kernel
@@ -47,6 +47,13 @@ class _Layout:
     address: int
     arrays: list[tuple[tuple[int, ...], DType]]
     is_parallel: bool
+    #: The number of launches in each kernel.
+    counts: Sequence[int]
+
+    @functools.cached_property
+    def by_kernel(self) -> list[tuple[Array, int]]:
+        """A table for each kernel alone, with its address."""
+        return [(table, table.ctypes.data) for table in cut(self.table, self.counts)]
 
 
 class Segment:
@@ -55,7 +62,9 @@ class Segment:
     def __init__(
         self, kernels: Sequence[Kernel], needed: set[Value], target: Target, hint: Hints
     ) -> None:
-        self._launches = [launch for kernel in kernels for launch in schedule(kernel, target, hint)]
+        scheduled = [schedule(kernel, target, hint) for kernel in kernels]
+        self._launches = [launch for launches in scheduled for launch in launches]
+        self._counts = list(map(len, scheduled))
         tasks = [task for kernel in kernels for nest in kernel.nests for task in nest.all_tasks]
         made = {task.value for task in tasks}
         self.inputs = list({s: None for task in tasks for s in task.reads if s not in made})
@@ -96,7 +105,13 @@ class Segment:
         self._tables = Tables(self._launches, addresses, numbers, self._pool.threads)
         self._layouts: dict[tuple[int, ...], _Layout] = {}
 
-    def __call__(self, arrays: list[Array], sizes: Mapping[str, int]) -> list[Array]:
+    def __call__(
+        self,
+        arrays: list[Array],
+        sizes: Mapping[str, int],
+        times: list[tuple[int, int]] | None = None,
+    ) -> list[Array]:
+        """`times` is given the start and the end of each kernel."""
         key = tuple([sizes[name] for name in self._size_names])
         layout = self._layouts.get(key)
         if layout is None:
@@ -109,13 +124,29 @@ class Segment:
         given = [x if x.flags.c_contiguous else buffers.copy_of(x) for x in arrays]
         everything = *given, *made
         threads = state.threads or self._pool.threads
-        status = self._pool.drive(layout.address, everything, len(everything) - 1, threads)
+        if times is None:
+            status = self._pool.drive(layout.address, everything, len(everything) - 1, threads)
+        else:
+            status = self._drive_timed(layout, everything, threads, times)
         self.calls += 1
         if status:
             tasks = self._launches[status >> 8].nest.all_tasks
             suspects = suspects_in(node for task in tasks for node in task.nodes)
             raise error_for(Fault(status & 0xFF), suspects)
         return [everything[number] for number in self._results]
+
+    def _drive_timed(
+        self, layout: _Layout, arrays: tuple[Array, ...], threads: int, times: list[tuple[int, int]]
+    ) -> int:
+        drive, scratch, now, done = self._pool.drive, len(arrays) - 1, timeline.now, 0
+        for count, (_, address) in zip(self._counts, layout.by_kernel, strict=True):
+            start = now()
+            status = drive(address, arrays, scratch, threads) if count else 0
+            times.append((start, now()))
+            if status:
+                return status + (done << 8)
+            done += count
+        return 0
 
     def _lay_out(self, sizes: Mapping[str, int]) -> _Layout:
         table = self._tables.for_sizes(sizes)
@@ -125,4 +156,5 @@ class Segment:
         }
         arrays = [(shapes[value.shape], value.dtype) for value in self._fresh]
         arrays.append(((table.scratch_bytes,), dtypes.uint8))
-        return _Layout(table.words, table.words.ctypes.data, arrays, table.is_parallel)
+        address = table.words.ctypes.data
+        return _Layout(table.words, address, arrays, table.is_parallel, self._counts)

@@ -38,6 +38,17 @@ class _Template(NamedTuple):
     table: Table
 
 
+def cut(words: Array, counts: Sequence[int]) -> list[Array]:
+    """A table as several, which have these numbers of its launches and the same memory."""
+    tables, end = [], 2
+    for count in counts:
+        start = end
+        for _ in range(count):
+            end += 6 + 2 * int(words[end + 5])
+        tables.append(np.concatenate([[count, words[1]], words[start:end]], dtype=np.int64))
+    return tables
+
+
 def _bytes_of(value: Value) -> Dim:
     return dims.product(value.shape) * value.dtype.itemsize
 

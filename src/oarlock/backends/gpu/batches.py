@@ -38,6 +38,8 @@ class Place(NamedTuple):
 class Command(NamedTuple):
     issue: Callable[[Any, Sequence[Any]], None]
     places: Sequence[Place]
+    #: Which of a segment's kernels it is a part of.
+    kernel: int = 0
 
 
 class Batch:

@@ -22,7 +22,7 @@ from oarlock.backends.gpu.emitter import NAME, emit_routine
 from oarlock.backends.gpu.lowering import DeviceLowering
 from oarlock.backends.gpu.segment import DeviceSegment
 from oarlock.backends.gpu.streams import Event, Stream
-from oarlock.base import dtypes
+from oarlock.base import dtypes, timeline
 from oarlock.base.dtypes import Array, DType
 from oarlock.base.errors import DeviceError
 from oarlock.compiler.fusion import Kernel
@@ -190,7 +190,8 @@ class Device:
             if not self.properties.has_float64 and any("f64" in x for x in missing.values()):
                 raise DeviceError(f"{self} ({self.properties.name}) cannot compute in float64.")
             if missing:
-                self._kernels.update(self.driver.build(missing))
+                with timeline.timed("compile", f"build kernels for {self}"):
+                    self._kernels.update(self.driver.build(missing))
                 self.counts["builds"] += len(missing)
             return [
                 Built(self.driver, self._kernels[name], routine, source.sizes)

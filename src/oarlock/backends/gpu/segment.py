@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,7 +15,8 @@ from oarlock.backends.gpu.driver import Properties
 from oarlock.backends.gpu.elementwise import Elementwise
 from oarlock.backends.gpu.emitter import may_fail
 from oarlock.backends.gpu.reductions import reduced_axes, schedule_reduction
-from oarlock.base import dims, dtypes
+from oarlock.backends.gpu.streams import Event
+from oarlock.base import dims, dtypes, timeline
 from oarlock.base.dtypes import DType
 from oarlock.compiler.arrangement import arrange
 from oarlock.compiler.fusion import Kernel, Nest
@@ -59,7 +61,8 @@ class DeviceSegment:
         self, kernels: Sequence[Kernel], needed: set[Value], device: Device, hint: Hints
     ) -> None:
         self._device = device
-        self.launches = [x for kernel in kernels for x in schedule(kernel, device.properties, hint)]
+        self._scheduled = [schedule(kernel, device.properties, hint) for kernel in kernels]
+        self.launches = [launch for launches in self._scheduled for launch in launches]
         tasks = [task for kernel in kernels for nest in kernel.nests for task in nest.all_tasks]
         made = {task.value for task in tasks}
         self.inputs = list({s: None for task in tasks for s in task.reads if s not in made})
@@ -81,7 +84,13 @@ class DeviceSegment:
         self._kernels: dict[bool, dict[int, Built]] = {}
         self._layouts: dict[tuple[int | None, ...], _Layout] = {}
 
-    def __call__(self, arrays: list[DeviceArray], sizes: Mapping[str, int]) -> list[DeviceArray]:
+    def __call__(
+        self,
+        arrays: list[DeviceArray],
+        sizes: Mapping[str, int],
+        times: list[tuple[int, int]] | None = None,
+    ) -> list[DeviceArray]:
+        """With `times` it does wait, and adds the start and the end of each kernel."""
         device, key = self._device, tuple(map(sizes.get, self._size_names))
         layout = self._layouts.get(key)
         if layout is None:
@@ -89,9 +98,26 @@ class DeviceSegment:
                 self._layouts.clear()
             layout = self._layouts[key] = self._lay_out(dict(sizes))
         made = [device.empty(shape, dtype) for shape, dtype in layout.arrays]
-        device.run(layout.batch, [*map(device.ready, arrays), *made])
+        if times is None:
+            device.run(layout.batch, [*map(device.ready, arrays), *made])
+        else:
+            times += self._run_timed(layout.batch, [*map(device.ready, arrays), *made])
         self.calls += 1
         return made[: len(self.outputs)]
+
+    def _run_timed(self, batch: Batch, arrays: list[DeviceArray]) -> list[tuple[int, int]]:
+        """The device's own clock gives the lengths, which are counted back from the wait's end."""
+        device, batches = self._device, [list[Command]() for _ in self._scheduled]
+        for command in batch.commands:
+            batches[command.kernel].append(command)
+        began, events = timeline.now(), [Event(device.stream)]
+        for number, commands in enumerate(batches, 1):
+            device.run(Batch(commands, batch.may_fail and number == len(batches)), arrays)
+            events.append(Event(device.stream))
+        events[-1].wait()
+        ended = timeline.now()
+        before = (round(event.milliseconds_until(events[-1]) * 1e6) for event in events)
+        return list(itertools.pairwise(max(began, ended - length) for length in before))
 
     def _lay_out(self, sizes: dict[str, int]) -> _Layout:
         def shape_of(value: Value) -> tuple[int, ...]:
@@ -116,12 +142,12 @@ class DeviceSegment:
         if is_wide not in self._kernels:
             built = self._device.build([launch.routine for launch in self._own], is_wide)
             self._kernels[is_wide] = dict(zip(map(id, self._own), built, strict=True))
-        for launch in self.launches:
+        for number, launch in ((n, x) for n, own in enumerate(self._scheduled) for x in own):
             given = [places[value] for value in launch.arguments]
             if isinstance(launch, ForeignLaunch):
-                yield Command(launch.prepare(sizes), given)
+                yield Command(launch.prepare(sizes), given, number)
             elif dims.evaluate(launch.routine.items, sizes) > 0:
                 kernel, site = self._kernels[is_wide][id(launch)], self._sites.get(id(launch))
                 for more in launch.passes(sizes) if launch.passes else [{}]:
                     issue = kernel.launcher(sizes | more, site)
-                    yield Command(issue, given if site is None else [*given, Place(-1)])
+                    yield Command(issue, given if site is None else [*given, Place(-1)], number)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sized
 from typing import Any
 
+from oarlock.base import timeline
+
 
 class _DataLoaderIterBase(Iterator[Any]):
     """One pass over a loader, which has the loader's length."""
@@ -11,7 +13,13 @@ class _DataLoaderIterBase(Iterator[Any]):
         self._loader, self._batches = loader, batches
 
     def __next__(self) -> Any:
-        return next(self._batches)
+        if not timeline.batch_listeners:
+            return next(self._batches)
+        start = timeline.now()
+        batch = next(self._batches)
+        for listen in tuple(timeline.batch_listeners):
+            listen(start, timeline.now())
+        return batch
 
     def __len__(self) -> int:
         return len(self._loader)
