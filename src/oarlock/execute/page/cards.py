@@ -51,7 +51,7 @@ class Card:
     is_output: bool = False
     #: The ops that come from each stack of source lines.
     lines: dict[Lines, dict[str, None]] = field(default_factory=dict)
-    #: The other card, the two parts, and the reason.
+    #: The other card, which for two nests of one kernel is this one, the parts, and the reason.
     refusals: dict[tuple[Card, str, str], None] = field(default_factory=dict)
     regions: list[Sheet] = field(default_factory=list)
 
@@ -162,9 +162,12 @@ class _Dealer:
                     sheet.cards.append(source.card)
             sheet.cards.append(card)
         for (first, second), reason in plan.program.refusals.items():
-            if (a := homes[first]) is not (b := homes[second]):
-                subject = f"{title_of(first)} with {title_of(second)}"
-                a.refusals[b, subject, reason] = b.refusals[a, subject, reason] = None
+            a, b, subject = (
+                homes[first],
+                homes[second],
+                f"{title_of(first)} with {title_of(second)}",
+            )
+            a.refusals[b, subject, reason] = b.refusals[a, subject, reason] = None
         outputs = [sources[value] for value in graph.outputs]
         outputs = [x._replace(card=None) if x.card in waiting else x for x in outputs]
         for source in outputs[:result_count]:

@@ -56,8 +56,9 @@ function ranking(title, some) {
   });
 }
 
-function refusal([other, subject, reason]) {
-  return make("div", "entry", link("card", other, "", placeOf(cards[other])),
+function refusal([other, subject, reason], card) {
+  const rest = other === card.number ? [", in loops of its own"] : [" and ", link("card", other, "", cards[other].title)];
+  return make("div", "entry", link("card", card.number, "", placeOf(card)), ...rest,
     make("p", "code", subject), make("p", "faint", `as ${reason}`));
 }
 
@@ -94,13 +95,14 @@ function showLists() {
     panel.replaceChildren(ranking(`${found.length} found`, byTime(found)) || make("h3", "", "0 found"));
   } else {
     const timed = cards.filter((card) => card.ns !== null && card.kind !== "region");
-    const refused = cards.flatMap((card) => card.refusals.filter(([other]) => other > card.number));
+    const refused = cards.flatMap((card) => card.refusals.filter(([other]) => other >= card.number)
+      .map((item) => [item, card]));
     panel.replaceChildren(
       make("p", "faint", "Choose a step for its source lines and tensors. A dotted arrow comes " +
         "from far above, and \u2260 marks a refused fusion."),
       ranking("Slowest", byTime(timed)),
       ranking("On the host", byTime(cards.filter((card) => card.kind === "host"))),
-      list("Not fused", refused, refusal));
+      list("Not fused", refused, (both) => refusal(...both)));
   }
   panel.scrollTop = 0;
 }
@@ -121,7 +123,7 @@ function choose(number, scrolls) {
     ...card.facts.map(([name, value]) => pair("fact", make("span", "", name), make("span", "", value))),
     list("Bodies", card.regions, (sheet) => make("p", "", link("sheet", sheet, "", sheets[sheet]))),
     list("Source", card.lines, source),
-    list("Not fused with", card.refusals, refusal),
+    list("Not fused", card.refusals, (item) => refusal(item, card)),
     list("Reads", card.reads, ([type, name, other]) =>
       pair("", other === null ? make("span", "", name) : link("card", other, "", name), make("code", "", type))),
     list("Gives", card.writes, (type) => make("p", "code", type)),
