@@ -1,5 +1,6 @@
 """Ops for detection: boxes, regions of interest, deformable convolution, and reading images."""
 
+from paddle.vision._blocks import ConvNormActivation as ConvNormActivation
 from paddle.vision._boxes import box_coder, prior_box
 from paddle.vision._deformable import DeformConv2D, deform_conv2d
 from paddle.vision._files import decode_jpeg, read_file

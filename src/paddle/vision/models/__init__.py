@@ -1,5 +1,25 @@
 """Classic image classifiers, with the names and shapes of Paddle's checkpoints."""
 
+from paddle.vision.models.alexnet import AlexNet, alexnet
+from paddle.vision.models.densenet import (
+    DenseNet,
+    densenet121,
+    densenet161,
+    densenet169,
+    densenet201,
+    densenet264,
+)
+from paddle.vision.models.googlenet import GoogLeNet, googlenet
+from paddle.vision.models.inceptionv3 import InceptionV3, inception_v3
+from paddle.vision.models.lenet import LeNet
+from paddle.vision.models.mobilenetv1 import MobileNetV1, mobilenet_v1
+from paddle.vision.models.mobilenetv2 import MobileNetV2, mobilenet_v2
+from paddle.vision.models.mobilenetv3 import (
+    MobileNetV3Large,
+    MobileNetV3Small,
+    mobilenet_v3_large,
+    mobilenet_v3_small,
+)
 from paddle.vision.models.resnet import (
     ResNet,
     resnet18,
@@ -16,9 +36,45 @@ from paddle.vision.models.resnet import (
     wide_resnet50_2,
     wide_resnet101_2,
 )
+from paddle.vision.models.shufflenetv2 import (
+    ShuffleNetV2,
+    shufflenet_v2_swish,
+    shufflenet_v2_x0_5,
+    shufflenet_v2_x0_25,
+    shufflenet_v2_x0_33,
+    shufflenet_v2_x1_0,
+    shufflenet_v2_x1_5,
+    shufflenet_v2_x2_0,
+)
+from paddle.vision.models.squeezenet import SqueezeNet, squeezenet1_0, squeezenet1_1
+from paddle.vision.models.vgg import VGG, vgg11, vgg13, vgg16, vgg19
 
 __all__ = [
+    "VGG",
+    "AlexNet",
+    "DenseNet",
+    "GoogLeNet",
+    "InceptionV3",
+    "LeNet",
+    "MobileNetV1",
+    "MobileNetV2",
+    "MobileNetV3Large",
+    "MobileNetV3Small",
     "ResNet",
+    "ShuffleNetV2",
+    "SqueezeNet",
+    "alexnet",
+    "densenet121",
+    "densenet161",
+    "densenet169",
+    "densenet201",
+    "densenet264",
+    "googlenet",
+    "inception_v3",
+    "mobilenet_v1",
+    "mobilenet_v2",
+    "mobilenet_v3_large",
+    "mobilenet_v3_small",
     "resnet18",
     "resnet34",
     "resnet50",
@@ -30,6 +86,19 @@ __all__ = [
     "resnext101_64x4d",
     "resnext152_32x4d",
     "resnext152_64x4d",
+    "shufflenet_v2_swish",
+    "shufflenet_v2_x0_5",
+    "shufflenet_v2_x0_25",
+    "shufflenet_v2_x0_33",
+    "shufflenet_v2_x1_0",
+    "shufflenet_v2_x1_5",
+    "shufflenet_v2_x2_0",
+    "squeezenet1_0",
+    "squeezenet1_1",
+    "vgg11",
+    "vgg13",
+    "vgg16",
+    "vgg19",
     "wide_resnet50_2",
     "wide_resnet101_2",
 ]

@@ -61,7 +61,7 @@ def _has_channels_first(data_format: str) -> bool:
 
 
 def to_tensor(pic: Image.Image | Array | Tensor, data_format: str = "CHW") -> Tensor:
-    """The image as a tensor. Bytes become float32 from 0 to 1, and other values stay as they are."""
+    """The image as a tensor. Bytes become float32 from 0 to 1, and other values are kept."""
     has_channels_first = _has_channels_first(data_format)
     _kind(pic)
     if isinstance(pic, Tensor):
