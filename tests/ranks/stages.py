@@ -143,7 +143,7 @@ def whole_key(key):
     return "words.weight" if place == "shared_layers" else f"blocks.{int(place) - 1}.{rest}"
 
 
-def check_pipeline(steps, interval=0, scaler=None, **degrees):
+def check_pipeline(steps, interval=0, scaler=None, is_compiled=False, **degrees):
     copies = SIZE // (degrees["pp"] * degrees.get("mp", 1))
     grid = laid_out(steps, 12 // copies // steps, **degrees)
     words = {"num_embeddings": WORDS, "embedding_dim": WIDTH}
@@ -157,6 +157,9 @@ def check_pipeline(steps, interval=0, scaler=None, **degrees):
         if grid.is_first_stage or "shared" not in key:
             parameter.set_value(own_part(BEFORE[whole_key(key)], parameter))
     spread.register_sequence_parallel_allreduce_hooks(model, steps, False)
+    for layer in model.run_function if is_compiled else ():
+        if isinstance(layer, Block):
+            paddle.jit.to_static(layer, full_graph=True)
     optimizer = mix_precision_utils.MixPrecisionOptimizer(optimizer_for(model))
     model, optimizer = fleet.distributed_model(model), fleet.distributed_optimizer(optimizer)
     assert isinstance(optimizer, DygraphShardingOptimizer) == ("sharding" in degrees)
@@ -203,6 +206,7 @@ check_pipeline(3, pp=1)
 check_large_messages_and_the_order_of_passes()
 if SIZE == 4:
     check_sequences(is_compiled=True)
+    check_pipeline(3, is_compiled=True, pp=SIZE)
     for others in ({}, {"mp": 2}, {"sharding": 2}):
         check_pipeline(3, pp=2, **others)
 print("checked")

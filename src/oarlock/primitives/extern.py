@@ -27,6 +27,7 @@ class Extern(Operator):
     `infer` names each result and gives its type. The gradient gives one tensor, or None, for each
     operand. It asks for what it needs by the names of its arguments, and the tape saves no more:
     an operand, a result, a parameter, or `grads`, which has None for a result that is not used.
+    `needed` says for each operand whether its gradient is wanted.
     """
 
     may_fail = True
@@ -118,7 +119,7 @@ class ExternNode(TapeNode):
         return self.extern.name
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
-        gradient, known = self.extern.gradient, {"grads": grads, **self.params}
+        gradient, known = self.extern.gradient, {"grads": grads, "needed": needed, **self.params}
         assert gradient is not None
         names = _argument_names(gradient)
         return gradient(*(known[name] if name in known else self.restore(name) for name in names))

@@ -12,7 +12,7 @@ from oarlock.primitives.conversion import cast, widened
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import wrap
 from paddle.amp.auto_cast import half_dtype
-from paddle.nn.layer._state import convert
+from paddle.nn.layer._state import convert, dense_tensors_of
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.norm import BatchNorm, LayerNorm, _BatchNormBase, _InstanceNormBase
 from paddle.optimizer.optimizer import Optimizer
@@ -85,8 +85,8 @@ def _convert_model(model: Layer, dtype: DType, excluded: list[Any]) -> None:
         if id(layer) in kept or isinstance(layer, norms):
             continue
         layer._dtype = str(dtype)
-        for tensor in (*layer._parameters.values(), *layer._buffers.values()):
-            if tensor is not None and tensor._impl.dtype in dtypes.FLOATS:
+        for tensor in dense_tensors_of(layer):
+            if tensor._impl.dtype in dtypes.FLOATS:
                 convert(tensor, dtype)
 
 

@@ -59,12 +59,13 @@ def sync_params_buffers(
     is_model_parallel: bool = False,
     fuse_params: bool = True,
 ) -> None:
-    """Give every rank the parameters and buffers of `src_rank`, but for those marked `no_sync`."""
+    """Give every rank the parameters and buffers of `src_rank`, unless `no_sync` or sparse."""
     group = _group_or_all(comm_group)
     tensors = [
         x
         for x in {id(x): x for x in (*model.parameters(), *model.buffers())}.values()
         if not getattr(x, "no_sync", False)
+        and not x.is_sparse()
         and not (is_model_parallel and getattr(x, "is_distributed", False))
     ]
     root = group._place_of(src_rank, "src_rank")

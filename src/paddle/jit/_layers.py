@@ -72,7 +72,7 @@ class ReachedLayers:
                 facts.append(None if tensor is None else tensor._impl)
             for name, tensor in layer._buffers.items():
                 if name not in passed:
-                    facts.append(None if tensor is None else tensor._impl)
+                    facts.append(tensor if tensor is None or tensor.is_sparse() else tensor._impl)
         return facts
 
     def are_unchanged(self) -> bool:
@@ -105,9 +105,10 @@ class ReachedLayers:
             found += [
                 slot for slot in changed if slot in earlier._contents and slot in self._contents
             ]
-        # Python cannot read an argument's elements.
+        # Python cannot read an argument's elements, and a sparse tensor cannot be an argument.
         read = state.trace.read_from_outside
-        kept = [x for x, item in self._contents.items() if getattr(item, "_impl", None) in read]
+        held: list[Any] = [(slot, x) for slot, x in self._contents.items() if isinstance(x, Handle)]
+        kept = [slot for slot, x in held if x.is_sparse() or x._impl in read]
         return tuple(slot for slot in dict.fromkeys(found) if slot not in kept)
 
 

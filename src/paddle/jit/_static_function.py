@@ -198,6 +198,8 @@ def _require_match(spec: InputSpec, value: Any) -> None:
 def _outlined(item: Any) -> Any:
     """Arguments without the elements of their tensors, which must not be kept alive."""
     if isinstance(item, Handle):
+        if item.is_sparse():  # type: ignore[attr-defined]
+            return item
         impl = item._impl
         return _Seen(impl.shape, impl.dtype, not impl.requires_grad)
     if isinstance(item, np.ndarray):

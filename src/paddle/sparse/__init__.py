@@ -1,1 +1,68 @@
-"""Sparse tensors."""
+"""Sparse tensors in the layouts COO and CSR, and functions of them."""
+
+from paddle.sparse import nn as nn
+from paddle.sparse.binary import add, divide, is_same_shape, mask_as, multiply, subtract
+from paddle.sparse.creation import sparse_coo_tensor, sparse_csr_tensor
+from paddle.sparse.manipulation import coalesce, reshape, slice, sum, transpose
+from paddle.sparse.multiary import addmm, masked_matmul, matmul, mv, pca_lowrank
+from paddle.sparse.unary import (
+    abs,
+    asin,
+    asinh,
+    atan,
+    atanh,
+    cast,
+    deg2rad,
+    expm1,
+    isnan,
+    log1p,
+    neg,
+    pow,
+    rad2deg,
+    sin,
+    sinh,
+    sqrt,
+    square,
+    tan,
+    tanh,
+)
+
+__all__ = [
+    "abs",
+    "add",
+    "addmm",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "cast",
+    "coalesce",
+    "deg2rad",
+    "divide",
+    "expm1",
+    "is_same_shape",
+    "isnan",
+    "log1p",
+    "mask_as",
+    "masked_matmul",
+    "matmul",
+    "multiply",
+    "mv",
+    "neg",
+    "pca_lowrank",
+    "pow",
+    "rad2deg",
+    "reshape",
+    "sin",
+    "sinh",
+    "slice",
+    "sparse_coo_tensor",
+    "sparse_csr_tensor",
+    "sqrt",
+    "square",
+    "subtract",
+    "sum",
+    "tan",
+    "tanh",
+    "transpose",
+]

@@ -25,7 +25,7 @@ from paddle._core.place import Device, Place, PlaceLike, place_of, to_device
 from paddle._ops import indexing
 from paddle._ops.arguments import ShapeLike
 from paddle.tensor import creation, manipulation, views
-from paddle.tensor._private import PrivateMethods
+from paddle.tensor._sparsity import Sparsity
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
@@ -91,7 +91,7 @@ class DenseTensor:
         return DenseTensor(self._tensor._slice(begin, end))
 
 
-class Memory(PrivateMethods):
+class Memory(Sparsity):
     __slots__ = ()
 
     @property
@@ -118,7 +118,7 @@ class Memory(PrivateMethods):
         return True
 
     def is_sparse(self) -> bool:
-        """False: every tensor is dense, and whole in its process."""
+        """False: this tensor is dense, and whole in its process."""
         return False
 
     is_sparse_coo = is_sparse_csr = is_selected_rows = is_dist = is_sparse

@@ -204,8 +204,8 @@ class State(Members):
             if isinstance(layer, kinds) or (excluded is None and layer._stays_float32):
                 continue
             layer._dtype = str(target)
-            for tensor in (*layer._parameters.values(), *layer._buffers.values()):
-                if tensor is not None and (not floats_only or tensor._impl.dtype in dtypes.FLOATS):
+            for tensor in dense_tensors_of(layer):
+                if not floats_only or tensor._impl.dtype in dtypes.FLOATS:
                     convert(tensor, target)
         return self
 
@@ -285,8 +285,15 @@ def convert(tensor: Tensor, dtype: DType) -> None:
     _replace(tensor, lambda x: cast(x, dtype))
 
 
+def dense_tensors_of(layer: Any) -> list[Tensor]:
+    """The layer's own parameters and buffers, with its values in the place of a sparse one."""
+    held = (*layer._parameters.values(), *layer._buffers.values())
+    return [x.values() if x.is_sparse() else x for x in held if x is not None]
+
+
 def _relocate(tensor: Tensor, device: Any) -> None:
     """A variable of a program is left alone, as the executor decides where it is."""
+    tensor = tensor.values() if tensor.is_sparse() else tensor
     if static_mode.builder():
         if type(tensor._impl.value) is not Value:
             with state.using(trace=None, guards=None):
