@@ -1,6 +1,7 @@
 """Layers that Paddle runs as one kernel each. Here the compiler does the fusing."""
 
 from paddle.incubate.nn import functional as functional, layer as layer
+from paddle.incubate.nn.layer._multi_transformer import FusedMultiTransformer
 from paddle.incubate.nn.layer.fused_dropout_add import FusedDropoutAdd
 from paddle.incubate.nn.layer.fused_linear import FusedLinear
 from paddle.incubate.nn.layer.fused_transformer import (
@@ -16,5 +17,6 @@ __all__ = [
     "FusedFeedForward",
     "FusedLinear",
     "FusedMultiHeadAttention",
+    "FusedMultiTransformer",
     "FusedTransformerEncoderLayer",
 ]

@@ -104,7 +104,7 @@ def _nearest(x: Tensor, step: Tensor) -> Tensor:
 def weight_quantize(
     x: Tensor, algo: str = "weight_only_int8", arch: int | None = None, group_size: int = -1
 ) -> tuple[Tensor, Tensor]:
-    """An [inputs, outputs] weight as int8 [outputs, inputs], and its scales. Int4 has half the rows.
+    """An [inputs, outputs] weight as int8 [outputs, inputs], and its scales. Int4 halves the rows.
 
     There is a scale for each output, or for each `group_size` inputs of each output.
     """

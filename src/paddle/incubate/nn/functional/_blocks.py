@@ -39,7 +39,7 @@ def into_heads(x: Tensor, weight: Tensor, bias: Any, features: Any, transposed: 
 
 
 def attended(query: Tensor, key: Tensor, value: Tensor, mask: Any, *dropout: Any) -> Tensor:
-    """Attention by heads, as [batch, length, heads * features]. `dropout` is rate, training, mode."""
+    """Attention, as [batch, length, heads * features]. `dropout` is rate, training and mode."""
     rate, training, mode = dropout
     result = attention(query, key, value, mask, rate if training else 0.0, None, 0.0, "")[0]
     # Whether in training or not, this mode differs from the other by that factor.

@@ -74,7 +74,7 @@ def batched_gemm(
     rank, count = (2, sum(sizes)) if trans_lhs else (3, len(sizes))
     if (lhs.ndim, rhs.ndim, *lhs.shape[:1], *rhs.shape[:1]) != (2, rank, sum(sizes), count):
         raise ValueError(
-            f"batched_gemm: runs of {sizes} rows do not fit {list(lhs.shape)} and {list(rhs.shape)}."
+            f"batched_gemm: runs of {sizes} do not fit {list(lhs.shape)} and {list(rhs.shape)}."
         )
     if trans_lhs and trans_rhs:
         raise ValueError("batched_gemm: only one of the factors can be transposed.")

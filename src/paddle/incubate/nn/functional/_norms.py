@@ -66,7 +66,7 @@ def fused_layer_norm(
 ) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
     """The layer norm of `x + bias + residual_alpha * residual`, that sum, its means and variances.
 
-    The sum is None without a residual. With neither weight of the norm, the first result is the sum.
+    The sum is None without a residual. With neither weight of the norm, nothing is normalised.
     """
     require_tensors("fused_layer_norm", x)
     total = plus(widened(x), bias)

@@ -11,7 +11,7 @@ from paddle.incubate.nn.functional._elementwise import widened
 from paddle.nn.functional.sdpa import require_rank
 from paddle.tensor.tensor import Tensor
 
-__all__ = ["fused_rotary_position_embedding"]
+__all__ = ["fused_partial_rope", "fused_rotary_position_embedding"]
 
 _OP = "fused_rotary_position_embedding"
 
@@ -34,7 +34,7 @@ def _angles(positions: Tensor, features: Any, base: float, in_neighbours: bool) 
 
 
 def _rows(table: Tensor, positions: Tensor | None, length: Any, features: Any) -> Tensor:
-    """The part of a table of sines or cosines that is used, as [batch or 1, length, 1, features]."""
+    """The rows of sines or cosines that are used, as [batch or 1, length, 1, features]."""
     given = list(table.shape)
     table = table[None, :, None] if table.ndim == 2 else table
     if table.ndim != 4 or table.shape[2:] != [1, features]:
@@ -66,7 +66,7 @@ def fused_rotary_position_embedding(
 ) -> tuple[Any, Any, Any]:
     """Each of `q`, `k` and `v` that is given, turned by the angles of its positions.
 
-    They are [batch, length, heads, features], with the first two swapped if `time_major`. The "neox"
+    They are [batch, length, heads, features], with the first two swapped if `time_major`. "Neox"
     style turns neighbouring features, and the other turns the first half with the second. Without
     `sin` and `cos`, pair `i` turns by `position / rotary_emb_base ** (2 * i / features)`.
     """
@@ -95,3 +95,21 @@ def fused_rotary_position_embedding(
         None if x is None else rotated(x, sin, cos, use_neox_rotary_style) for x in (q, k, v)
     )
     return q_out, k_out, v_out
+
+
+@one_op
+def fused_partial_rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """`x` with as many of its last features turned as the [1, length, 1, features] tables have.
+
+    Those are read as pairs of neighbours, and written as all first members and then all second.
+    """
+    require_rank("fused_partial_rope", 4, x, cos, sin)
+    count = cos.shape[3]
+    if count % 2 or count > x.shape[3]:
+        raise ValueError(
+            f"fused_partial_rope: the tables must have an even number of features, "
+            f"at most {x.shape[3]}, but have {count}."
+        )
+    kept, pairs = x.split([x.shape[3] - count, count], 3)
+    halves = T.concat([pairs[..., 0::2], pairs[..., 1::2]], 3)
+    return T.concat([kept, rotated(halves, sin, cos, in_neighbours=False)], 3)

@@ -129,7 +129,7 @@ class FusedMultiHeadAttention(_Block):
         attn_mask: Tensor | None = None,
         cache: Tensor | None = None,
     ) -> Any:
-        """As in Paddle, `key` and `value` are not used. With a `cache`, the longer one comes too."""
+        """As in Paddle, `key` and `value` are unused. With a `cache`, the longer one comes too."""
         return fused_multi_head_attention(
             query,
             self.qkv_weight,
