@@ -19,6 +19,7 @@ from oarlock.execute.whole_graph import Bare, Place, WholeGraph
 from oarlock.ir.graph import key_of
 from oarlock.primitives.conversion import copy
 from oarlock.primitives.movement import broadcast, inverse, transpose
+from oarlock.runtime import buffers
 from oarlock.runtime.device_arrays import without_repeats
 
 #: Below these numbers of elements, calling a kernel costs more than it saves. NumPy makes one pass
@@ -114,6 +115,8 @@ class Call:
         for operand, given in zip(operands, self.arguments, strict=False):
             if given.storage is not None and given.storage.shared:
                 operand.own_storage().shared = True
+                if operand.is_lent:
+                    results = [Tensor(buffers.copy_of(x.value)) for x in results]
         remaining = iter(results)
         return [next(remaining) if is_present else None for is_present in present]
 

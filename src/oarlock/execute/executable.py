@@ -21,7 +21,7 @@ from oarlock.compiler.patterns import CORES, Hints
 from oarlock.compiler.pipeline import optimize
 from oarlock.core.tape import Gradients, Leaf, TapeNode, attach, edges_of, spent_error
 from oarlock.core.tensor import Tensor
-from oarlock.core.writes import give_up, share, write
+from oarlock.core.writes import give_up, held, share, write
 from oarlock.execute.plan import Plan, Sizes, lowering_for
 from oarlock.ir.graph import Graph, TensorType, subgraph, with_sizes
 from oarlock.primitives.conversion import stop_gradient
@@ -73,6 +73,9 @@ class Executable:
 
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
         arrays = [tensor.refresh().value for tensor in inputs]
+        for number in self._shared.inputs:
+            if inputs[number].is_lent:
+                arrays[number] = held(inputs[number])
         if self.forward.overwritten:
             users = Counter([tensor.own_storage() for tensor in inputs])
             for number in self.forward.overwritten:
@@ -161,7 +164,7 @@ class _Sharing:
         self._outputs = [
             n for n, owner in enumerate(owners) if users[owner] > 1 or owner < input_count
         ]
-        self._inputs = [owner for owner in users if owner < input_count]
+        self.inputs = [owner for owner in users if owner < input_count]
 
     def __bool__(self) -> bool:
         return bool(self._outputs)
@@ -172,7 +175,7 @@ class _Sharing:
         for number in self._outputs:
             if number < len(tensors):
                 tensors[number].own_storage().shared = True
-        for number in self._inputs:
+        for number in self.inputs:
             inputs[number].own_storage().shared = True
         return tensors
 
@@ -221,8 +224,7 @@ class _CompiledNode(TapeNode):
         seeded = tuple([grad is not None for grad in grads])
         arrays, repeats = list(self.arrays), []
         for grad in filter(None, grads):
-            seed = grad.refresh().value
-            grad.own_storage().shared = True
+            seed = held(grad.refresh())
             # The default seed and the gradient of a sum repeat a few elements. Spare the copy.
             if 0 in seed.strides and seed.size > 1:
                 axes = [n for n, size in enumerate(seed.shape) if size > 1 and not seed.strides[n]]
