@@ -35,6 +35,11 @@ def pytest_addoption(parser):
         help="also run tests/browser, which needs playwright, and chromium on PATH",
     )
     parser.addoption(
+        "--neighbours",
+        action="store_true",
+        help="also run tests/neighbours, which needs torch, jax and matplotlib",
+    )
+    parser.addoption(
         "--namespaces",
         action="store_true",
         help="also run tests/hosts, which makes network namespaces, and so needs root and iproute2",
@@ -44,6 +49,7 @@ def pytest_addoption(parser):
 def pytest_ignore_collect(collection_path, config):
     switches = {"devices": "device", "cuda": "nvrtc", "ocr": "ocr", "hosts": "namespaces"}
     switches["browser"] = "browser"
+    switches["neighbours"] = "neighbours"
     switch = switches.get(collection_path.name)
     is_optional = switch and collection_path.parent == Path(__file__).parent
     return True if is_optional and not config.getoption(switch) else None
