@@ -142,9 +142,11 @@ def test_a_report_of_nothing_is_a_page_too(tmp_path):
 def test_a_layout_runs_downwards_and_overlaps_nothing():
     choose = random.Random(0)
     sources = [choose.sample(range(max(0, n - 90), n), min(n, n % 4)) for n in range(300)]
-    boxes, edges, width, height = lay_out(sources, [HEIGHT] * 300)
+    boxes, edges, width, cuts = lay_out(sources, [HEIGHT] * 300)
     assert {x[:2] for x in edges} == {(a, b) for b, own in enumerate(sources) for a in own}
     assert all(boxes[a].y + HEIGHT < boxes[b].y for a, b, _ in edges)
-    assert all(box.x + WIDTH <= width and box.y + HEIGHT <= height for box in boxes)
+    assert all(box.x + WIDTH <= width and box.y + HEIGHT <= cuts[-1] for box in boxes)
+    assert len(cuts) > 2
+    assert not any(box.y <= cut <= box.y + HEIGHT for box in boxes for cut in cuts)
     for a, b in itertools.combinations(boxes, 2):
         assert abs(a.x - b.x) > WIDTH or abs(a.y - b.y) > HEIGHT

@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import itertools
 import json
 import linecache
 import unicodedata
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from importlib import resources
@@ -119,35 +121,43 @@ class _Writer:
         return card.timing.nanoseconds / self._totals[self._homes[card]] if card.timing else 0
 
     def section(self, sheet: Sheet) -> str:
+        back = ""
+        if sheet.owner is not None:
+            back = f' <button data-card="{self._numbers[sheet.owner]}">show its place</button>'
+        drawing = self._drawing(sheet) or "<p>It only passes on or views its inputs.</p>"
+        return (
+            f'<section id="sheet{self._sheet_numbers[sheet]}"><h2>{escape(sheet.title)} '
+            f'{self._facts(sheet)}{back}</h2><div class="scroll">{drawing}</div></section>\n'
+        )
+
+    def _drawing(self, sheet: Sheet) -> str:
         places = {card: place for place, card in enumerate(sheet.cards)}
         sources = [
             list({places[x.card]: None for _, x in card.reads if x.card in places})
             for card in sheet.cards
         ]
         heights = [INPUT_HEIGHT if card.kind == "input" else HEIGHT for card in sheet.cards]
-        layout, numbers = lay_out(sources, heights), [self._numbers[x] for x in sheet.cards]
-        parts, far = [], set()
-        for source, target, path in layout.edges:
+        boxes, edges, width, cuts = lay_out(sources, heights)
+        numbers, bands = [self._numbers[x] for x in sheet.cards], [list[str]() for _ in cuts[1:]]
+
+        def draw(markup: str, top: int, bottom: int) -> None:
+            for band in bands[max(0, bisect(cuts, top) - 1) : bisect(cuts, bottom)]:
+                band.append(markup)
+
+        for source, target, path in edges:
             ends = f'data-from="{numbers[source]}" data-to="{numbers[target]}"'
-            parts.append(f'<path class="edge" {ends} d="{path}"/>' if path else "")
-            far.update([] if path else [target])
-        for box in (layout.boxes[target] for target in sorted(far)):
-            parts.append(f'<path class="edge far" d="M{box.x + WIDTH - 18} {box.y - 20}v20"/>')
+            if path is not None:
+                draw(f'<path class="edge" {ends} d="{path}"/>', boxes[source].y, boxes[target].y)
+        for x, y, _ in sorted({boxes[edge.target] for edge in edges if edge.path is None}):
+            draw(f'<path class="edge far" d="M{x + WIDTH - 18} {y - 20}v20"/>', y - 20, y)
         slowest = max(map(self._share, sheet.cards), default=0) or 1
-        for card, box in zip(sheet.cards, layout.boxes, strict=True):
-            parts.append(self._card(card, box, self._share(card) / slowest))
-        back = ""
-        if sheet.owner is not None:
-            back = f' <button data-card="{self._numbers[sheet.owner]}">show its place</button>'
-        drawing = (
-            f'<svg class="graph" viewBox="0 0 {layout.width} {layout.height}" style="max-width:'
-            f'{layout.width}px;min-width:{layout.width * 0.8:.0f}px">{"".join(parts)}</svg>'
-        )
-        return (
-            f'<section id="sheet{self._sheet_numbers[sheet]}"><h2>{escape(sheet.title)} '
-            f'{self._facts(sheet)}{back}</h2><div class="scroll">'
-            f"{drawing if sheet.cards else '<p>It only passes on or views its inputs.</p>'}"
-            "</div></section>\n"
+        for card, box in zip(sheet.cards, boxes, strict=True):
+            draw(self._card(card, box, self._share(card) / slowest), box.y, box.y)
+        widths = f"max-width:{width}px;min-width:{width * 0.8:.0f}px"
+        return "".join(
+            f'<div class="band" style="{widths};aspect-ratio:{width}/{bottom - top}">'
+            f'<svg viewBox="0 {top} {width} {bottom - top}">{"".join(band)}</svg></div>'
+            for band, (top, bottom) in zip(bands, itertools.pairwise(cuts), strict=True)
         )
 
     def _card(self, card: Card, box: Box, heat: float) -> str:

@@ -13,6 +13,8 @@ _COLUMNS, _LANES, _LANE_WIDTH, _GAP = 3, 4, 7, 34
 _GUTTER = _LANE_WIDTH * (_LANES + 1)
 #: A line that passes more layers could not be followed by eye.
 _LONGEST_EDGE = 24
+#: The layers of a band. A browser lays out only the bands that are in view.
+_BAND = 32
 
 
 class Box(NamedTuple):
@@ -32,7 +34,8 @@ class Layout(NamedTuple):
     boxes: list[Box]
     edges: list[Edge]
     width: int
-    height: int
+    #: Where each band begins, and where the last one ends. None cuts a card.
+    cuts: list[int]
 
 
 def lay_out(sources: Sequence[Sequence[int]], heights: Sequence[int]) -> Layout:
@@ -80,7 +83,8 @@ def lay_out(sources: Sequence[Sequence[int]], heights: Sequence[int]) -> Layout:
                 path = _detour(box, box.x - _LANE_WIDTH * (lane + 1), turn, x, end)
             edges.append(Edge(source, target, path))
     width = (max(columns, default=0) + 1) * (WIDTH + _GUTTER) + _GUTTER
-    return Layout(boxes, edges, width, max(0, tops[-1] - _GAP) + _LANE_WIDTH)
+    cuts = [top - _LANE_WIDTH for top in tops[:-1:_BAND]]
+    return Layout(boxes, edges, width, [*cuts, max(0, tops[-1] - _GAP) + _LANE_WIDTH])
 
 
 def _detour(box: Box, lane: int, turn: int, x: int, end: int) -> str:

@@ -135,6 +135,8 @@ function choose(number, scrolls) {
 // Unlike scrollIntoView, this leaves a notebook around the page where it is.
 function reveal(element, centres) {
   const main = document.querySelector("main");
+  // Until a band has been in view, what is in it has no place.
+  element.closest(".band")?.style.setProperty("content-visibility", "visible");
   const [box, view] = [element.getBoundingClientRect(), main.getBoundingClientRect()];
   main.scrollTop += box.top - view.top - (centres ? (view.height - box.height) / 2 : 0);
   element.closest(".scroll")?.scrollBy(box.left - view.left - (view.width - box.width) / 2, 0);
