@@ -217,7 +217,7 @@ def note_call(executable: Executable, inputs: Sequence[Tensor], sizes: Sizes) ->
             plan, _ = executable.backward_plan(seeded, needed)
             variants = executable.backward_plans.values()
             report.backward.append(GraphReport(f"backward{number}", plan, variants))
-        graphs = report.forward[-1], plan and report.backward[-1]
+        graphs = report.forward[-1], None if plan is None else report.backward[-1]
         labels = [report._labels.get(tensor) for tensor in inputs]
         report._calls.append(Call(Replay(executable, plan, inputs, sizes), *graphs, labels))
 
