@@ -129,7 +129,7 @@ class SparseTensor(Tensor):
     def detach(self) -> SparseTensor:
         return self._with(self._values.detach())
 
-    def astype(self, dtype: DTypeLike) -> SparseTensor:  # type: ignore[override]
+    def astype(self, dtype: DTypeLike) -> SparseTensor:
         return self._with(self._values.astype(dtype))
 
     def to(self, *args: Any, **kwargs: Any) -> SparseTensor:

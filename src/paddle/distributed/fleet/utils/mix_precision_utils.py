@@ -21,9 +21,13 @@ class _WithMainGrad(EagerParamBase):
 
     __slots__ = ()
 
-    @property  # type: ignore[misc]
-    def grad(self) -> None:
+    @property
+    def grad(self) -> Tensor | None:
         return None
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        self.main_grad = grad
 
     @property
     def main_grad(self) -> Tensor | None:

@@ -90,7 +90,7 @@ def reduce_scatter(input: Tensor, group: Group | None = None) -> Tensor:
     return ReduceScatterOp.apply(input.detach(), 0, group)
 
 
-def mark_as_sequence_parallel_parameter(parameter: Tensor) -> None:
+def mark_as_sequence_parallel_parameter(parameter: Any) -> None:
     """Say that all ranks have it whole, but that each applies it to its own rows."""
     parameter.sequence_parallel = True
 

@@ -204,7 +204,7 @@ class PipelineLayer(Layer):
             if len(own) > 1 and self._stage_id in own
         }
 
-    def _shared_weights(self) -> list[tuple[list[Tensor], Group]]:
+    def _shared_weights(self) -> list[tuple[list[Any], Group]]:
         return [
             (self._first_shared[key]._weights_of(self.shared_layers[key]), group)
             for key, group in self._shared_groups.items()
