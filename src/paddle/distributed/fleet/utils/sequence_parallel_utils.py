@@ -5,7 +5,7 @@ Tensors have the sequence on their first axis.
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from oarlock.autodiff.tensor_state import add_hook
 from oarlock.collectives.exchanges import Exchange
