@@ -7,6 +7,7 @@ from paddle.incubate import (
     optimizer as optimizer,
     tensor as tensor,
 )
+from paddle.incubate._graphs import *
 from paddle.incubate._operators import *
 from paddle.incubate.jit import inference as inference
 from paddle.incubate.optimizer import LookAhead as LookAhead, ModelAverage as ModelAverage

@@ -39,14 +39,14 @@ def viterbi_decode(
         origins.append(candidates.argmax(1))
         best = T.where(lengths[:, None] > step, candidates.amax(1) + potentials[:, step], best)
     if include_bos_eos_tag:
-        best = best + transitions[-2]
+        best = T.where(lengths[:, None] > 0, best + transitions[-2], best)
     tags = [best.argmax(1)]
     for step, origin in reversed(list(enumerate(origins, 1))):
         before = origin.take_along_axis(tags[-1][:, None], 1)[:, 0]
         tags.append(T.where(lengths > step, before, tags[-1]))
     path = T.stack(tags[::-1], 1)
     is_past = T.ones_like(path).cumsum(1) > lengths.astype("int64")[:, None]
-    return best.amax(1), path.masked_fill(is_past, 0)[:, : lengths.max()]
+    return best.amax(1), path.masked_fill(is_past, 0)[:, ~is_past.all(0)]
 
 
 class ViterbiDecoder(Layer):

@@ -81,7 +81,8 @@ class _Problem:
         is_symmetric = matrix.shape == (size, size) and np.allclose(matrix, matrix.T)
         if not (is_symmetric and np.linalg.eigvalsh(matrix).min() > 0):
             raise ValueError(
-                f"The first inverse Hessian must be [{size}, {size}], symmetric and positive definite."
+                f"The first inverse Hessian must be [{size}, {size}], symmetric, "
+                "and positive definite."
             )
         return matrix
 

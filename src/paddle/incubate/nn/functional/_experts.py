@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from paddle import tensor as T
@@ -9,11 +10,19 @@ from paddle._core.dtype import DTypeLike
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
 from paddle._core.static_mode import one_op
-from paddle.incubate.nn.functional._elementwise import widened
+from paddle.incubate.nn.functional._elementwise import plus, widened
 from paddle.nn.functional.sdpa import require_rank
 from paddle.tensor.tensor import Tensor
 
-__all__ = ["cal_aux_loss", "int_bincount", "moe_combine"]
+__all__ = [
+    "build_src_rank_and_local_expert_id",
+    "cal_aux_loss",
+    "expand_modality_expert_id",
+    "int_bincount",
+    "moe_combine",
+    "moe_gate_dispatch",
+    "moe_gate_dispatch_permute",
+]
 
 
 @one_op
@@ -82,3 +91,107 @@ def moe_combine(
         )
     rows = widened(x)[scatter_index]
     return (rows * combine_weights.astype(rows.dtype)[:, :, None]).sum(1).astype(x.dtype)
+
+
+@one_op
+@beside_operands
+def moe_gate_dispatch(
+    x: Tensor,
+    gate_logits: Tensor,
+    corr_bias: Tensor | None,
+    k: int,
+    capacity: int,
+    use_pad: bool,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """Send each token to the `k` experts for which `gate_logits + corr_bias` is greatest.
+
+    It gives the experts' inputs as [experts * capacity, features], the chosen `gate_logits` as
+    [tokens, k], the rows that the tokens went to as [k, tokens], the running total of the experts'
+    requests, and the chosen experts as [tokens, k]. All first choices come before any second one.
+    A choice that finds its expert full has the weight 0 and the row 0.
+    """
+    require_rank("moe_gate_dispatch", 2, x, gate_logits)
+    if not use_pad:
+        raise NotImplementedError("moe_gate_dispatch: use_pad must be True.")
+    tokens, experts = gate_logits.shape
+    if x.shape[0] != tokens or capacity < 0:
+        raise ValueError(
+            "moe_gate_dispatch: x and gate_logits need a row for each token, and capacity must not "
+            f"be negative, but they are {list(x.shape)}, {list(gate_logits.shape)} and {capacity}."
+        )
+    chosen = plus(gate_logits, corr_bias).detach().topk(k, 1)[1]
+    asks = (chosen.T.reshape([-1, 1]) == T.arange(experts)).astype("int64")
+    turns = (asks.cumsum(0) * asks).sum(1).reshape([k, tokens]) - 1
+    is_late, rows, room = turns >= capacity, chosen.T * capacity + turns, experts * capacity
+    # The late choices are added up in a row past the end.
+    targets = rows.masked_fill(is_late, room).flatten()
+    inputs = x.new_zeros([room + 1, x.shape[1]]).index_add(targets, 0, x.tile([k, 1]))
+    return (
+        inputs[:room],
+        widened(gate_logits).take_along_axis(chosen, 1).masked_fill(is_late.T, 0),
+        rows.masked_fill(is_late, 0).astype("int32"),
+        asks.sum(0).cumsum(0),
+        chosen.astype("int32"),
+    )
+
+
+@one_op
+def moe_gate_dispatch_permute(
+    x: Tensor,
+    gate_logits: Tensor,
+    corr_bias: Tensor | None,
+    k: int,
+    capacity: int,
+    world_size: int,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """`moe_gate_dispatch`, with the inputs as [experts of a rank, ranks, capacity, features].
+
+    The rows that the tokens went to are still numbered by expert.
+    """
+    inputs, weights, rows, totals, chosen = moe_gate_dispatch(
+        x, gate_logits, corr_bias, k, capacity, True
+    )
+    by_rank = inputs.reshape([world_size, gate_logits.shape[1] // world_size, capacity, x.shape[1]])
+    return by_rank.swapaxes(0, 1), weights, rows, totals, chosen
+
+
+@one_op
+@beside_operands
+def expand_modality_expert_id(
+    expert_id: Tensor,
+    num_expert_per_modality: int,
+    group_size: int,
+    modality_offset: int,
+    is_group_expert: bool,
+    name: str | None = None,
+) -> Tensor:
+    """[tokens, k] experts of one of two modalities, numbered among those of both.
+
+    A rank has `num_expert_per_modality` of each in turn, or with 0 there is one modality. If
+    `is_group_expert`, choice `i` counts from the start of the `i`th group.
+    """
+    require_tensors("expand_modality_expert_id", expert_id)
+    if is_group_expert:
+        choices = T.arange(expert_id.shape[1], dtype=expert_id.dtype)
+        expert_id = expert_id + choices.reshape([-1, *[1] * (expert_id.ndim - 2)]) * group_size
+    if num_expert_per_modality <= 0:
+        return expert_id.clone()
+    ranks = expert_id // num_expert_per_modality
+    return expert_id + (ranks + modality_offset) * num_expert_per_modality
+
+
+@beside_operands
+def build_src_rank_and_local_expert_id(
+    expert_num_global_tensor: Tensor,
+    expert_num_global: Sequence[int],
+    num_local_experts: int,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """For tokens in order of expert, given each expert's count: its rank, and its number there."""
+    require_rank("build_src_rank_and_local_expert_id", 1, expert_num_global_tensor)
+    ends = expert_num_global_tensor.astype("int64").cumsum(0)
+    tokens = T.arange(sum(map(int, expert_num_global)))
+    experts = T.searchsorted(ends, tokens, out_int32=True, right=True)
+    return experts // num_local_experts, experts % num_local_experts

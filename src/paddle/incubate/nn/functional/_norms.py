@@ -64,9 +64,10 @@ def fused_layer_norm(
     quant_max_bound: float = 0,
     quant_min_bound: float = 0,
 ) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
-    """The layer norm of `x + bias + residual_alpha * residual`, that sum, its means and variances.
+    """The layer norm of `x + bias + residual_alpha * residual`, that sum, and two statistics.
 
-    The sum is None without a residual. With neither weight of the norm, nothing is normalised.
+    They are the mean of each row, and 1 over its deviation. The sum is None without a residual.
+    With neither weight of the norm, nothing is normalised.
     """
     require_tensors("fused_layer_norm", x)
     total = plus(widened(x), bias)
@@ -79,7 +80,7 @@ def fused_layer_norm(
         narrowed(result, x.dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound),
         None if residual is None else total.astype(x.dtype),
         mean.flatten(),
-        variance.flatten(),
+        (variance.flatten() + epsilon).rsqrt(),
     )
 
 
