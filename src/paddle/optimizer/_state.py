@@ -1,9 +1,10 @@
 """What an optimizer keeps for each parameter, and how that is saved and loaded."""
 
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,6 +69,31 @@ class OptimizerState:
         self._accumulators_holder: dict[str, Tensor] = {}
         #: Each key that was loaded, by its stem.
         self._loaded_keys: dict[str, str] = {}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The copies of the parameters have new names, which the state must be found under."""
+        other = memo[id(self)] = object.__new__(type(self))
+        vars(other).update(copy.deepcopy(vars(self), memo))
+        twins = zip(self._all_parameters(), other._all_parameters(), strict=True)
+        new_names = {old.name: new.name for old, new in twins}
+        owner = owner_among(self._all_parameters())
+
+        def renamed(key: str) -> str:
+            found = owner(key)
+            return key if found is None else new_names[found.name] + key[len(found.name) :]
+
+        def moved_over(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+            return {
+                renamed(key): _named(copy.deepcopy(x, memo)._impl, renamed(x.name))
+                for key, x in tensors.items()
+            }
+
+        for name, tensors in self._accumulators.items():
+            other._accumulators[name] = moved_over(tensors)
+        other._master_weights = moved_over(self._master_weights)
+        other._accumulators_holder = moved_over(self._accumulators_holder)
+        other._loaded_keys = {renamed(stem): renamed(x) for stem, x in self._loaded_keys.items()}
+        return other
 
     def _all_parameters(self) -> Iterator[Tensor]:
         raise NotImplementedError
