@@ -58,6 +58,10 @@ def _packed(sizes: tuple[Any, ...], by_name: Any) -> Any:
     return by_name if by_name is not None else sizes[0] if len(sizes) == 1 else sizes
 
 
+class _NoLengthError(AssertionError, TypeError):
+    """Paddle raises the first. The second is how other libraries tell a number from a sequence."""
+
+
 class HookHandle:
     """What `Tensor.register_hook` returns."""
 
@@ -250,7 +254,7 @@ class Tensor(Memory):
 
     def __len__(self) -> int:
         if self.ndim == 0:
-            raise AssertionError("A 0-d tensor has no length.")
+            raise _NoLengthError("A 0-d tensor has no length.")
         return int(self._impl.shape[0])
 
     def __iter__(self) -> Iterator[Tensor]:
