@@ -94,23 +94,43 @@ _LATER_NAMES = {
 
 if _typing.TYPE_CHECKING:
     from paddle import (
+        _C_ops as _C_ops,
+        _legacy_C_ops as _legacy_C_ops,
         amp as amp,
+        audio as audio,
+        base as base,
+        callbacks as callbacks,
+        common_ops_import as common_ops_import,
         compat as compat,
         cuda as cuda,
+        dataset as dataset,
         device as device,
         distributed as distributed,
         distribution as distribution,
         fft as fft,
+        fluid as fluid,
+        geometric as geometric,
+        hapi as hapi,
+        hub as hub,
+        incubate as incubate,
         inference as inference,
         io as io,
         jit as jit,
         linalg as linalg,
         metric as metric,
+        onnx as onnx,
         optimizer as optimizer,
+        pir as pir,
+        pir_utils as pir_utils,
+        profiler as profiler,
         regularizer as regularizer,
         signal as signal,
+        sparse as sparse,
         special as special,
         static as static,
+        testing as testing,
+        text as text,
+        version as version,
         vision as vision,
     )
     from paddle.amp import (
@@ -120,9 +140,13 @@ if _typing.TYPE_CHECKING:
         get_autocast_gpu_dtype as get_autocast_gpu_dtype,
         is_autocast_enabled as is_autocast_enabled,
     )
+    from paddle.base import core as core
     from paddle.compat.proxy import disable_compat as disable_compat, enable_compat as enable_compat
+    from paddle.device import device_guard as device_guard
     from paddle.distributed import DataParallel as DataParallel
+    from paddle.hapi import Model as Model, flops as flops, summary as summary
     from paddle.static._builder import enable_static as enable_static
+    from paddle.utils.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
 else:
 
     def __getattr__(name: str) -> object:
