@@ -36,3 +36,17 @@ def test_transitions_must_fit_the_tags():
         paddle.text.viterbi_decode(
             paddle.ones([1, 2, 3]), paddle.ones([2, 2]), paddle.to_tensor([2])
         )
+
+
+def test_a_length_must_fit_the_steps():
+    with pytest.raises(IndexError, match="out of range"):
+        paddle.text.viterbi_decode(paddle.ones([1, 2, 2]), paddle.eye(2), paddle.to_tensor([3]))
+
+
+def test_a_saved_decoder_serves_any_number_of_steps(tmp_path):
+    decoder, spec = paddle.text.ViterbiDecoder(paddle.randn([4, 4])), paddle.static.InputSpec
+    paddle.jit.save(decoder, str(tmp_path / "crf"), [spec([-1, -1, 4]), spec([-1], "int64")])
+    loaded = paddle.jit.load(str(tmp_path / "crf"))
+    for steps in (3, 6):
+        given = paddle.randn([2, steps, 4]), paddle.to_tensor([2, steps])
+        assert loaded(*given)[1].tolist() == decoder(*given)[1].tolist()

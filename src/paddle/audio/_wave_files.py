@@ -61,7 +61,7 @@ def load(
         data = file.readframes(frames if num_frames < 0 else num_frames)
     whole = len(data) // (width * channels) * channels
     samples = np.frombuffer(data, np.int16, whole).reshape(-1, channels).astype(np.float32)
-    samples = samples / _FULL_SCALE if normalize else samples
+    samples /= _FULL_SCALE if normalize else 1
     return to_tensor(np.ascontiguousarray(samples.T if channels_first else samples)), rate
 
 

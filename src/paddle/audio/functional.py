@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from typing import Any
 
 import numpy as np
-import scipy.signal
 
 from oarlock.base.dtypes import Array
 from paddle import tensor as T
@@ -38,7 +38,8 @@ def get_window(
     """The window that SciPy has under a name, or `(name, *parameters)`. `fftbins` is periodic."""
     if not isinstance(window, str | tuple) or window == "exponential":
         raise ValueError(f"get_window: a name or (name, *parameters) is needed, not {window!r}.")
-    return T.to_tensor(scipy.signal.get_window(window, win_length, fftbins), dtype)
+    signal = importlib.import_module("scipy.signal")  # It takes longer than the whole of Oarlock.
+    return T.to_tensor(signal.get_window(window, win_length, fftbins), dtype)
 
 
 def _to_mel(hz: Any, htk: bool, xp: Any) -> Any:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from paddle import tensor as T
+from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
 from paddle._core.static_mode import one_op
 from paddle.nn.layer.layers import Layer
+from paddle.static.nn import while_loop
 from paddle.tensor.tensor import Tensor
 
 __all__ = ["ViterbiDecoder", "viterbi_decode"]
 
 
 @one_op
+@beside_operands
 def viterbi_decode(
     potentials: Tensor,
     transition_params: Tensor,
@@ -33,20 +36,29 @@ def viterbi_decode(
         )
     potentials, transitions = potentials.detach(), transition_params.detach()
     best = potentials[:, 0] + transitions[-1] if include_bos_eos_tag else potentials[:, 0]
-    origins = []
-    for step in range(1, potentials.shape[1]):
+    lengths = lengths.astype("int64")
+    # Both passes are loops of the graph, so that one graph serves any number of steps.
+    longest = T.concat([lengths, T.ones([1], "int64")]).max()
+
+    def advance(step: Tensor, best: Tensor, origins: Tensor) -> list[Tensor]:
         candidates = best[:, :, None] + transitions
-        origins.append(candidates.argmax(1))
-        best = T.where(lengths[:, None] > step, candidates.amax(1) + potentials[:, step], best)
+        origins[:, step] = candidates.argmax(1)
+        later = candidates.amax(1) + potentials[:, step]
+        return [step + 1, T.where(lengths[:, None] > step, later, best), origins]
+
+    def retrace(step: Tensor, tags: Tensor, path: Tensor) -> list[Tensor]:
+        is_within = lengths > step
+        path[:, step] = tags.masked_fill(~is_within, 0)
+        before = origins[:, step].take_along_axis(tags[:, None], 1)[:, 0]
+        return [step - 1, T.where(is_within, before, tags), path]
+
+    start = [T.ones_like(longest), best, T.zeros_like(potentials, "int64")]
+    _, best, origins = while_loop(lambda step, *_: step < longest, advance, start)
     if include_bos_eos_tag:
         best = T.where(lengths[:, None] > 0, best + transitions[-2], best)
-    tags = [best.argmax(1)]
-    for step, origin in reversed(list(enumerate(origins, 1))):
-        before = origin.take_along_axis(tags[-1][:, None], 1)[:, 0]
-        tags.append(T.where(lengths > step, before, tags[-1]))
-    path = T.stack(tags[::-1], 1)
-    is_past = T.ones_like(path).cumsum(1) > lengths.astype("int64")[:, None]
-    return best.amax(1), path.masked_fill(is_past, 0)[:, ~is_past.all(0)]
+    end = [longest - 1, best.argmax(1), T.zeros_like(origins[:, :, 0])]
+    _, _, path = while_loop(lambda step, *_: step >= 0, retrace, end)
+    return best.amax(1), path[:, (T.arange(path.shape[1]) < lengths[:, None]).any(0)]
 
 
 class ViterbiDecoder(Layer):

@@ -32,4 +32,4 @@ def memory_efficient_attention(
     queries, keys = attn_bias._blocks(query.shape[1], key.shape[1])
     runs = zip(query.split(queries, 1), key.split(keys, 1), value.split(keys, 1), strict=True)
     options = None, p, attn_bias._is_causal, training, None, scale
-    return T.concat([scaled_dot_product_attention(*run, *options) for run in runs], 1)
+    return T.concat([scaled_dot_product_attention(q, k, v, *options) for q, k, v in runs], 1)

@@ -35,7 +35,7 @@ def into_heads(x: Tensor, weight: Tensor, bias: Any, features: Any, transposed: 
     matrix = weight.flatten(0, -2) if transposed else weight.flatten(1)
     projected = fused_linear(x, matrix, None if bias is None else bias.flatten(), transposed)
     heads = projected.shape[2] // features
-    return projected.reshape([*x.shape[:2], heads, features]).swapaxes(1, 2)
+    return projected.reshape([*x.shape[:2], heads, features]).transpose([0, 2, 1, 3])
 
 
 def attended(query: Tensor, key: Tensor, value: Tensor, mask: Any, *dropout: Any) -> Tensor:
@@ -44,7 +44,7 @@ def attended(query: Tensor, key: Tensor, value: Tensor, mask: Any, *dropout: Any
     result = attention(query, key, value, mask, rate if training else 0.0, None, 0.0, "")[0]
     # Whether in training or not, this mode differs from the other by that factor.
     result = result * (1 - rate) if mode == "downscale_in_infer" else result
-    return result.swapaxes(1, 2).flatten(2)
+    return result.transpose([0, 2, 1, 3]).flatten(2)
 
 
 @one_op

@@ -154,7 +154,7 @@ def moe_gate_dispatch_permute(
         x, gate_logits, corr_bias, k, capacity, True
     )
     by_rank = inputs.reshape([world_size, gate_logits.shape[1] // world_size, capacity, x.shape[1]])
-    return by_rank.swapaxes(0, 1), weights, rows, totals, chosen
+    return T.moveaxis(by_rank, 0, 1), weights, rows, totals, chosen
 
 
 @one_op

@@ -35,7 +35,7 @@ def _extended(cache: Tensor, table: list[int], new: Tensor, end: int) -> Tensor:
         raise ValueError(f"{_OP}: the blocks {table} do not hold {end} tokens in this cache.")
     positions, blocks = T.arange(end - new.shape[0], end), T.to_tensor(used)
     cache[blocks[positions // size], :, positions % size] = new
-    return cache[blocks].swapaxes(0, 1).flatten(1, 2)[None, :, :end]
+    return T.moveaxis(cache[blocks], 0, 1).flatten(1, 2)[None, :, :end]
 
 
 @beside_operands
@@ -114,8 +114,8 @@ def block_multihead_attention(
         seen: Any = window_of(None, 0, counts[sample], end)
         if (given := mask if prompts[sample] > 0 else tgt_mask) is not None:
             seen = _convert_attention_mask(given[sample, :, : counts[sample], :end], query.dtype)
-        result = attention(query.swapaxes(0, 1)[None], keys, values, seen, 0.0, None, 0.0, "")[0]
-        results.append(result[0].swapaxes(0, 1).flatten(1).astype(wide.dtype))
+        result = attention(T.moveaxis(query, 0, 1)[None], keys, values, seen, 0.0, None, 0.0, "")[0]
+        results.append(T.moveaxis(result[0], 0, 1).flatten(1).astype(wide.dtype))
     rounding = out_scale, quant_round_type, quant_max_bound, quant_min_bound
     result = narrowed(smoothed(T.concat(results), out_shift, out_smooth), dtype, *rounding)
     return result, qkv, key_cache, value_cache

@@ -87,10 +87,10 @@ def fused_rotary_position_embedding(
         raise ValueError(f"{_OP}: sin and cos must be given together.")
     else:
         if time_major and sin.ndim == 4 and sin.shape[1] == 1:
-            sin, cos = sin.swapaxes(0, 1), cos.swapaxes(0, 1)
+            sin, cos = T.moveaxis(sin, 0, 1), T.moveaxis(cos, 0, 1)
         sin, cos = (_rows(table, position_ids, length, features) for table in (sin, cos))
     if time_major:
-        sin, cos = sin.swapaxes(0, 1), cos.swapaxes(0, 1)
+        sin, cos = T.moveaxis(sin, 0, 1), T.moveaxis(cos, 0, 1)
     q_out, k_out, v_out = (
         None if x is None else rotated(x, sin, cos, use_neox_rotary_style) for x in (q, k, v)
     )

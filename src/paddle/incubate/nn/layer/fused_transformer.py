@@ -35,7 +35,11 @@ class _Block(Layer):
             )
         return embed_dim // num_heads
 
-    def _norm(self, size: int, scale_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    def _norm(
+        self, size: int, scale_attr: Any, bias_attr: Any, is_used: bool = True
+    ) -> tuple[Any, Any]:
+        if not is_used:
+            return None, None
         dtype = dtypes.computed_in(to_engine(self._dtype)).name
         return (
             self.create_parameter([size], scale_attr, dtype, default_initializer=Constant(1.0)),
@@ -112,13 +116,11 @@ class FusedMultiHeadAttention(_Block):
         self.qkv_bias = self.create_parameter(outputs, qkv_bias_attr, is_bias=True)
         self.linear_weight = self.create_parameter([embed_dim, embed_dim], linear_weight_attr)
         self.linear_bias = self.create_parameter([embed_dim], linear_bias_attr, is_bias=True)
-        self.pre_ln_scale, self.pre_ln_bias = (
-            self._norm(embed_dim, pre_ln_scale_attr, pre_ln_bias_attr)
-            if normalize_before
-            else (None, None)
+        self.pre_ln_scale, self.pre_ln_bias = self._norm(
+            embed_dim, pre_ln_scale_attr, pre_ln_bias_attr, normalize_before
         )
-        self.ln_scale, self.ln_bias = (
-            (None, None) if normalize_before else self._norm(embed_dim, ln_scale_attr, ln_bias_attr)
+        self.ln_scale, self.ln_bias = self._norm(
+            embed_dim, ln_scale_attr, ln_bias_attr, not normalize_before
         )
 
     def forward(
@@ -188,11 +190,11 @@ class FusedFeedForward(_Block):
         self._linear1_bias = self.create_parameter([width], linear1_bias_attr, is_bias=True)
         self._linear2_weight = self.create_parameter([width, d_model], linear2_weight_attr)
         self._linear2_bias = self.create_parameter([d_model], linear2_bias_attr, is_bias=True)
-        self._ln1_scale, self._ln1_bias = (
-            self._norm(d_model, ln1_scale_attr, ln1_bias_attr) if normalize_before else (None, None)
+        self._ln1_scale, self._ln1_bias = self._norm(
+            d_model, ln1_scale_attr, ln1_bias_attr, normalize_before
         )
-        self._ln2_scale, self._ln2_bias = (
-            (None, None) if normalize_before else self._norm(d_model, ln2_scale_attr, ln2_bias_attr)
+        self._ln2_scale, self._ln2_bias = self._norm(
+            d_model, ln2_scale_attr, ln2_bias_attr, not normalize_before
         )
 
     def forward(self, src: Tensor, cache: Tensor | None = None) -> Tensor:
