@@ -59,7 +59,7 @@ def _decoded(source: Any, name: object) -> Image.Image:
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     """Eight bits for each of three colours. Transparency is dropped."""
-    if image.mode.startswith("I;16") or (image.mode == "I" and np.max(image) > 255):
+    if image.mode.startswith("I;16") or (image.mode == "I" and np.asarray(image).max() > 255):
         # Pillow would clip at 255, which turns a 16-bit picture white.
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     elif "transparency" in image.info:

@@ -26,7 +26,7 @@ MODE_FLAG_MAP = {"train": "tstid", "test": "trnid", "valid": "valid"}
 
 
 def _variable(path: str, name: str) -> Array:
-    import scipy.io  # noqa: PLC0415
+    import scipy.io  # type: ignore[import-untyped]  # noqa: PLC0415
 
     content = io.BytesIO(Path(path).read_bytes())
     with reading(path, f"the MATLAB variable {name}"):

@@ -89,6 +89,11 @@ def adjust_saturation(image: Array, factor: float) -> Array:
     return result
 
 
+def _scaled(values: Array, times: int, over: Array) -> Array:
+    """`values * times / over`, rounded as OpenCV's fixed point of 12 bits rounds it."""
+    return np.floor(values * np.rint(times * 4096 / np.maximum(over, 1)) / 4096 + 0.5)
+
+
 def adjust_hue(image: Array, turn: float) -> Array:
     if _is_grey(image):
         return image
@@ -96,10 +101,10 @@ def adjust_hue(image: Array, turn: float) -> Array:
     value = np.maximum(np.maximum(red, green), blue)
     chroma = value - np.minimum(np.minimum(red, green), blue)
     sector = np.where(value == green, blue - red + 2 * chroma, red - green + 4 * chroma)
-    sector = np.where(value == red, green - blue, sector) / np.maximum(chroma, 1)
+    sector = np.where(value == red, green - blue, sector)
     # Hue and saturation pass through bytes. OpenCV's circle has 256 steps in, and 255 out.
-    sector = (np.floor(sector * (256 / 6) + 0.5) + int(turn * 255)) % 256 * (6 / 255)
-    chroma = np.floor(chroma * 255 / np.maximum(value, 1) + 0.5) * value / 255
+    sector = (_scaled(sector, 256, 6 * chroma) + int(turn * 255)) % 256 * (6 / 255)
+    chroma = _scaled(chroma, 255, value) * value / 255
     result = image.copy()
     for channel, start in enumerate((1, 3, 5)):
         place = (sector + start) % 6
@@ -129,6 +134,8 @@ def _warp(image: Array, matrix: Array, height: int, width: int, method: str, fil
 def rotate(
     image: Array, angle: float, interpolation: str, expand: bool, center: Any, fill: Any
 ) -> Array:
+    if expand and center is None and angle % 90 == 0:
+        return np.rot90(image, int(angle // 90)).copy()
     matrix, height, width = _matrices.rotation(*size(image), angle, expand, center)
     return _warp(image, matrix, height, width, interpolation, fill)
 

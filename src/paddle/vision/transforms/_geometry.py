@@ -52,8 +52,8 @@ class RandomResizedCrop(BaseTransform):
 
     def _rectangle(self, height: int, width: int) -> tuple[int, int, int, int]:
         for _ in range(ATTEMPTS):
-            area = np.random.uniform(*self.scale) * (height * width)
-            ratio = math.exp(np.random.uniform(*map(math.log, self.ratio)))
+            area = np.random.uniform(self.scale[0], self.scale[1]) * (height * width)
+            ratio = math.exp(np.random.uniform(math.log(self.ratio[0]), math.log(self.ratio[1])))
             down, across = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
             if 0 < down <= height and 0 < across <= width:
                 top = random.randint(0, height - down)

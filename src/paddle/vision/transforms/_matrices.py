@@ -34,14 +34,22 @@ def affine(
 
 
 def rotation(
-    height: int, width: int, angle: float, expand: bool, center: Any
+    height: int, width: int, angle: float, expand: bool, center: Any, *, is_even: bool = False
 ) -> tuple[Array, int, int]:
-    """That of a turn anticlockwise, and the height and width of the result."""
+    """That of a turn anticlockwise, and the height and width of the result.
+
+    With `is_even`, an expanded result has whole pixels on each side of its middle.
+    """
     matrix = affine((width / 2, height / 2) if center is None else center, -angle)
     if not expand:
         return matrix, height, width
-    # The rounding keeps a quarter turn from gaining a pixel.
-    corners = (matrix @ [[0, width, width, 0], [0, 0, height, height], [1, 1, 1, 1]]).round(9)[:2]
+    corners = (matrix @ [[0, width, width, 0], [0, 0, height, height], [1, 1, 1, 1]])[:2]
+    if is_even:
+        corners -= [[width / 2], [height / 2]]
+    if angle % 90 == 0:
+        # A quarter turn loses and gains nothing.
+        corners -= corners.min(1, keepdims=True)
+    corners = corners.round(9)
     new_width, new_height = map(int, np.ceil(corners.max(1)) - np.floor(corners.min(1)))
     return matrix @ shift((width - new_width) / 2, (height - new_height) / 2), new_height, new_width
 

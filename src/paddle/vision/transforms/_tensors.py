@@ -145,7 +145,7 @@ def _warp(image: Tensor, matrix: Array, height: int, width: int, method: str, fi
 def rotate(
     image: Tensor, angle: float, interpolation: str, expand: bool, center: Any, fill: Any
 ) -> Tensor:
-    matrix, height, width = _matrices.rotation(*size(image), angle, expand, center)
+    matrix, height, width = _matrices.rotation(*size(image), angle, expand, center, is_even=True)
     return _warp(image, matrix, height, width, interpolation, fill)
 
 

@@ -198,7 +198,7 @@ class RandomErasing(BaseTransform):
             return img
         height, width = F._size(img)
         for _ in range(ATTEMPTS):
-            area = np.random.uniform(*self.scale) * (height * width)
+            area = np.random.uniform(self.scale[0], self.scale[1]) * (height * width)
             ratio = math.exp(np.random.uniform(*np.log(self.ratio)))
             down, across = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
             if down < height and across < width:
