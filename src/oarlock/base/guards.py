@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from oarlock.base import dims
 from oarlock.base.dims import Dim, Symbolic
 from oarlock.base.errors import TraceError
+from oarlock.base.sites import is_asked_by_user
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,16 @@ class SizeGuards:
         return found
 
     def is_zero(self, margin: Dim) -> bool:
-        """Decide `margin == 0`. A size that data decides equals nothing but itself."""
+        """Decide `margin == 0`.
+
+        To an op, a size that data decides equals nothing but itself, so it takes the general
+        path. A user's code could then take a wrong one, and so is refused.
+        """
         margin = dims.substitute(margin, self.solved)
         if isinstance(margin, int):
             return margin == 0
         provably_not = dims.is_nonnegative(margin - 1) or dims.is_nonnegative(-margin - 1)
-        if provably_not or not self.is_known(margin):
+        if provably_not or not (self.is_known(margin) or is_asked_by_user()):
             return False
         answer = self._example(margin) == 0
         self.guards[Guard(margin, "==" if answer else "!=")] = None
@@ -85,8 +90,9 @@ class SizeGuards:
     def _example(self, dim: Dim) -> int:
         if not self.is_known(dim):
             raise TraceError(
-                f"The size {dim} depends on a tensor's values, so Python cannot use it while the "
-                "function is traced. Use full_graph=False."
+                f"The size {min(dims.names_in([dim]) - self.examples.keys())} depends on a tensor's "
+                "values, so Python cannot use it while the function is traced. "
+                "Use full_graph=False."
             )
         return dims.evaluate(dim, self.examples)
 

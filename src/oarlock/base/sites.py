@@ -11,14 +11,26 @@ LIBRARIES = {"oarlock", "contextlib"}
 _MOST_SITES = 4
 
 
+def _is_library(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in LIBRARIES
+
+
 def user_site() -> str:
     """The innermost line on the stack that is the user's, or the one that is being replayed."""
     if state.site:
         return state.site
     frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in LIBRARIES:
+    while frame and _is_library(frame):
         frame = frame.f_back
     return f'"{frame.f_code.co_filename}", line {frame.f_lineno}' if frame else "an unknown line"
+
+
+def is_asked_by_user() -> bool:
+    """Whether the comparison that calls this is in the user's code, and not in an op's."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and frame.f_code.co_name in ("__eq__", "__ne__", "__bool__"):
+        frame = frame.f_back
+    return frame is not None and not _is_library(frame)
 
 
 class Origin(str):
@@ -45,7 +57,7 @@ class Sites:
         """Take note of the call of `op` that is under way."""
         origin, lines = Origin(op), []
         frame: FrameType | None = None if state.site else sys._getframe(1)
-        while frame and frame.f_globals.get("__name__", "").partition(".")[0] in LIBRARIES:
+        while frame and _is_library(frame):
             if frame.f_code.co_name == "forward":
                 lines.append((frame.f_code.co_filename, frame.f_lineno))
             frame = frame.f_back

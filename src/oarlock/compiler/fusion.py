@@ -135,7 +135,7 @@ class _Fuser:
         if node.op.is_collective:
             self._last_collective = node.results[:1]
         if node.defined_size:
-            self._size_definers.append(node.result)
+            self._size_definers.append(node.results[0])
 
     def add_tasks(self, task: Task, *others: Task) -> None:
         """Add the task of a node, and those of any further results that it has."""

@@ -176,3 +176,9 @@ def _roi_align(w: PirWriter, node: Node, x: Value, boxes: Value, counts: Value, 
 @rule("survivors")
 def _survivors(w: PirWriter, node: Node, boxes: Value, *, threshold: float, found_size: Any) -> Any:
     return w.op("nms", [boxes], node.result.type, threshold=threshold)
+
+
+@rule("multiclass_nms3", "matrix_nms")
+def _detections(w: PirWriter, node: Node, *operands: Value, found_size: Any, **named: Any) -> Any:
+    given: list[Any] = [*operands, None][: 3 if node.op.name == "multiclass_nms3" else 2]
+    return w.ops(node.op.name, given, [result.type for result in node.results], **named)

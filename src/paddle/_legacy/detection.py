@@ -208,7 +208,7 @@ direct("nms", ops.nms, "Boxes -> KeepBoxesIdxs", iou_threshold=1.0)
 def _one_kind_of_nms(boxes: Tensor, scores: Tensor, *attributes: Any) -> Tensor:
     """The first form gives [[-1]] if it finds nothing."""
     found = _proposals.multiclass_nms(boxes, scores, None, *attributes)[0]
-    return found if found.shape[0] else T.full([1, 1], -1, found.dtype)
+    return found if len(found) else T.full([1, 1], -1, found.dtype)
 
 
 _NMS: dict[str, Any] = {

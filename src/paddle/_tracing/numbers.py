@@ -8,12 +8,14 @@ from typing import Any
 from oarlock.base import dtypes
 from oarlock.base.dims import Symbolic, product
 from oarlock.base.dtypes import DType
+from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.movement import reshape
 from oarlock.trace.control_flow import is_recorded
 from paddle._core.handle import Handle
 from paddle._core.promotion import promote
+from paddle._core.static_mode import is_exporting
 from paddle._ops.creation import from_data
 from paddle.tensor.tensor import Tensor
 
@@ -44,8 +46,15 @@ def as_number(value: Any, dtype: DType) -> Number:
     return Number(reshape(from_data(value, dtype), ()))
 
 
+def comparable(value: Any) -> Any:
+    """`value`, or a `Number` if it is a size that data decides."""
+    is_found = type(value) is Symbolic and state.guards and not state.guards.is_known(value)
+    return as_number(value, dtypes.int64) if is_found and not is_exporting() else value
+
+
 def truth(value: Any) -> Any:
     """`bool(value)`, which is a `Number` if only the graph can tell."""
+    value = comparable(value)
     if not (isinstance(value, Handle) and is_recorded() and product(value._impl.shape) == 1):
         return bool(value)
     return as_number(value, dtypes.bool_)

@@ -207,12 +207,15 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare, is_test: bool = False) -> Any:
         self.generic_visit(node)
-        if len(node.ops) == 1:
-            return call("truth", node) if is_test else node
         links = []
         for operator, right in zip(node.ops, node.comparators, strict=True):
-            test: ast.expr = ast.Compare(load(_LEFT), [operator], [load(_RIGHT)])
-            links += [thunk(call("truth", test) if is_test else test, _LEFT, _RIGHT), thunk(right)]
+            plain = thunk(ast.Compare(load(_LEFT), [operator], [load(_RIGHT)]), _LEFT, _RIGHT)
+            sides = (node.left, right) if len(node.ops) == 1 else (load(_LEFT), load(_RIGHT))
+            test: ast.expr = call("compared", located(plain, node), *sides)
+            test = call("truth", test) if is_test else test
+            if len(node.ops) == 1:
+                return test
+            links += [thunk(test, _LEFT, _RIGHT), thunk(right)]
         return call("compare", node.left, *links)
 
     def _truth(self, node: ast.expr) -> ast.expr:

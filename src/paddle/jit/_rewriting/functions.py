@@ -4,14 +4,16 @@ import ast
 import copy
 import functools
 import linecache
+import re
 import traceback
 from collections.abc import Callable, Mapping
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 from oarlock.base import dtypes
-from oarlock.base.errors import TraceError
+from oarlock.base.errors import ArgumentError, TraceError
 from oarlock.base.state import state
+from paddle._core.static_mode import is_exporting
 from paddle.jit import _layers, _logging
 from paddle.jit._rewriting import blocks, runtime, source
 from paddle.jit._rewriting.effects import Snapshot, contents
@@ -50,6 +52,14 @@ def trace(
             raise call.failure
     except TraceError as error:
         _explain(error)
+        raise
+    except ArgumentError as error:
+        found = set(re.findall(r"\bs\d+\b", str(error))) - state.guards.examples.keys()
+        if found and not is_exporting():
+            error.add_note(
+                f"The size {min(found)} depends on a tensor's values, so one graph cannot know "
+                "that it fits. Use full_graph=False."
+            )
         raise
     finally:
         runtime.present_call.reset(token)

@@ -20,7 +20,7 @@ from paddle._core.handle import Handle
 from paddle._core.static_mode import is_exporting
 from paddle._tracing import joining
 from paddle._tracing.joining import GOING, UNUSED, Conflict, Values
-from paddle._tracing.numbers import KINDS, Number, as_number, truth
+from paddle._tracing.numbers import KINDS, Number, as_number, comparable, truth
 from paddle.jit._rewriting.effects import Snapshot, contents, effect_error
 from paddle.jit._rewriting.syntax import RESULT, RETURNED
 
@@ -164,6 +164,16 @@ def _short_circuit(stops_at: bool, first: Block, *rest: Block) -> Any:
 
 and_ = functools.partial(_short_circuit, False)
 or_ = functools.partial(_short_circuit, True)
+
+
+def compared(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    """One comparison. The graph makes it if that takes a size which data decides."""
+    try:
+        return test(left, right)
+    except TraceError:
+        if Symbolic not in (type(left), type(right)):
+            raise
+    return test(comparable(left), comparable(right))
 
 
 def compare(left: Any, test: Callable[[Any, Any], Any], operand: Block, *rest: Any) -> Any:
