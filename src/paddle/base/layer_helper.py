@@ -8,6 +8,7 @@ from typing import Any
 from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike
 from paddle._legacy.table import lookup
+from paddle.framework.dtype import get_default_dtype
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn.initializer._defaults import parameter_for
 from paddle.static import Program, default_main_program, default_startup_program
@@ -24,6 +25,8 @@ class LayerHelper:
     def __init__(self, layer_type: str, /, **kwargs: Any) -> None:
         self.layer_type, self.kwargs = layer_type, kwargs
         self.name = kwargs.get("name") or names.generate(layer_type)
+
+    get_default_dtype = staticmethod(get_default_dtype)
 
     @property
     def main_program(self) -> Program:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -95,6 +96,11 @@ class PrivateMethods(Conversions):
             self._impl.requires_grad, self._impl.node = True, old.node
             self.grad = grad
         return self
+
+    @property
+    def block(self) -> Any:
+        """The main program's first block, which libraries hand to an initializer."""
+        return importlib.import_module("paddle.static").default_main_program().global_block()
 
     @property
     def type(self) -> VarType:

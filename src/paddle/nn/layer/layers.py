@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+import types
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -12,6 +13,7 @@ from oarlock.base.state import state
 from paddle._core import names
 from paddle._core.dtype import DTypeLike
 from paddle._core.place import PlaceLike, making_at
+from paddle.framework.dtype import get_default_dtype
 from paddle.framework.param_attr import ParamAttrLike
 from paddle.framework.parameter import EagerParamBase as Parameter
 from paddle.nn.initializer._defaults import parameter_for
@@ -39,6 +41,9 @@ class Layer(State):
 
     The parameters, tensors and layers that it assigns to attributes become its members.
     """
+
+    #: Layers that are written after Paddle's own ask this for the default dtype.
+    _helper: Any = types.SimpleNamespace(get_default_dtype=get_default_dtype)
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike = "float32") -> None:
         super().__init__(dtype)
