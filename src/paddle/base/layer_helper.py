@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from paddle._core import names, static_mode
-from paddle._core.dtype import DTypeLike
+from paddle._core.dtype import DTypeLike, get_default_dtype
 from paddle._legacy.table import lookup
-from paddle.framework.dtype import get_default_dtype
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn.initializer._defaults import parameter_for
 from paddle.static import Program, default_main_program, default_startup_program

@@ -11,9 +11,8 @@ from typing import Any, Self
 
 from oarlock.base.state import state
 from paddle._core import names
-from paddle._core.dtype import DTypeLike
+from paddle._core.dtype import DTypeLike, get_default_dtype
 from paddle._core.place import PlaceLike, making_at
-from paddle.framework.dtype import get_default_dtype
 from paddle.framework.param_attr import ParamAttrLike
 from paddle.framework.parameter import EagerParamBase as Parameter
 from paddle.nn.initializer._defaults import parameter_for
