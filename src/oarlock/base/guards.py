@@ -89,10 +89,10 @@ class SizeGuards:
 
     def _example(self, dim: Dim) -> int:
         if not self.is_known(dim):
+            found = min(dims.names_in([dim]) - self.examples.keys())
             raise TraceError(
-                f"The size {min(dims.names_in([dim]) - self.examples.keys())} depends on a tensor's "
-                "values, so Python cannot use it while the function is traced. "
-                "Use full_graph=False."
+                f"The size {found} depends on a tensor's values, so Python cannot use it while the "
+                "function is traced. Use full_graph=False."
             )
         return dims.evaluate(dim, self.examples)
 
