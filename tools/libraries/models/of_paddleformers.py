@@ -1,0 +1,47 @@
+"""PaddleFormers' decoders, each with its loss."""
+
+from paddleformers import transformers
+
+from case import IS_OARLOCK, Case, tokens
+
+SMALL = {
+    "vocab_size": 96,
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "intermediate_size": 64,
+    "max_position_embeddings": 64,
+    **{"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2},
+    # PaddlePaddle has the fused norm only on GPUs. Its plain form is the reference for ours.
+    "fuse_rms_norm": IS_OARLOCK,
+}
+EXPERTS = {"moe_intermediate_size": 16, "num_experts_per_tok": 2}
+ROUTES = "it reads how many tokens each expert has"
+
+
+def small(name, reads_values="", **more):
+    def make():
+        kind = getattr(transformers, name)
+        model = kind(kind.config_class(**SMALL | more))
+
+        def call(ids, labels):
+            return model(ids, labels=labels, return_dict=False)
+
+        return Case(model, (tokens(), tokens()), call, reads_values=reads_values)
+
+    return make
+
+
+CASES = {
+    "Llama": small("LlamaForCausalLM"),
+    "ERNIE 4.5": small("Ernie4_5ForCausalLM"),
+    "Gemma 3": small("Gemma3ForCausalLM", sliding_window=4),
+    "Phi-3": small("Phi3ForCausalLM"),
+    "gpt-oss": small("GptOssForCausalLM", num_local_experts=4, num_experts_per_tok=2),
+}
+WIDE = {
+    "ERNIE 4.5 MoE": small("Ernie4_5_MoeForCausalLM", ROUTES, moe_num_experts=4, moe_k=2, moe_intermediate_size=16, moe_layer_start_index=1),
+    "Qwen3-Next": small("Qwen3NextForCausalLM", ROUTES, num_experts=4, shared_expert_intermediate_size=16, **EXPERTS),
+}

@@ -1,0 +1,45 @@
+"""PaddleSeg's segmenters."""
+
+from paddleseg import models
+from paddleseg.models import backbones
+
+from case import Case, images
+
+
+def on(name, backbone=None, side=64, **options):
+    def make():
+        base = {"backbone": backbone()} if backbone else {}
+        return Case(getattr(models, name)(num_classes=4, **base, **options), (images(side),))
+
+    return make
+
+
+def resnet():
+    return backbones.ResNet18_vd(output_stride=8)
+
+
+def hrnet():
+    return backbones.HRNet_W18_Small_V1()
+
+
+CASES = {
+    "SegFormer": on("SegFormer", backbones.MixVisionTransformer_B0, embedding_dim=64),
+    "PPLiteSeg": on("PPLiteSeg", backbones.STDC1),
+    "DeepLabV3P": on("DeepLabV3P", resnet, backbone_indices=(0, 3)),
+    "OCRNet": on("OCRNet", hrnet, backbone_indices=(0,), ocr_mid_channels=32, ocr_key_channels=16),
+    "UNet": on("UNet", side=32, use_deconv=True),
+    "BiSeNetV2": on("BiSeNetV2"),
+}
+ALONE = "FastSCNN HarDNet ENet ESPNetV1 ESPNetV2 U2Netp PPHumanSegLite SegNet DDRNet_23 RTFormer"
+ON_RESNET = "PSPNet ANN GCNet DNLNet EMANet ISANet DANet CCNet DMNet ENCNet GINet GloRe PFPNNet"
+WIDE = {
+    **{name: on(name, side=128) for name in ALONE.split()},
+    **{name: on(name, resnet) for name in ON_RESNET.split()},
+    "SFNet": on("SFNet", resnet, backbone_indices=(0, 1, 2, 3)),
+    "UPerNet": on("UPerNet", resnet, backbone_indices=(0, 1, 2, 3), channels=32),
+    "PointRend": on("PointRend", resnet, backbone_indices=(0, 1, 2, 3), fpn_inplanes=(64, 128, 256, 512)),
+    "SegNeXt": on("SegNeXt", backbones.MSCAN_T, decoder_cfg={"channels": 64, "ham_channels": 64}),
+    "TopFormer": on("TopFormer", backbones.TopTransformer_Tiny, side=128),
+    "Lite_HRNet": on("FCN", backbones.Lite_HRNet_18),
+    "LRASPP": on("LRASPP", backbones.MobileNetV3_small_x1_0, side=128, use_gap=True),
+}
