@@ -17,6 +17,7 @@ from oarlock.core.tensor import Storage, Tensor, current
 from oarlock.core.writes import share
 from oarlock.ir.graph import Node
 from oarlock.primitives.conversion import recomputed_p
+from oarlock.runtime.device_arrays import copy_of
 
 Result = TypeVar("Result")
 
@@ -76,7 +77,8 @@ class Recomputation:
             if outer is not None:
                 outer(storage)
             if storage not in self._written:
-                old = storage.value.copy() if storage.lent is storage.value else storage.value
+                old = storage.value
+                old = old if storage.lent is not old else copy_of(old)
                 self._written[storage], storage.shared = (old, storage.version), True
 
         with state.using(pack=pack, before_write=before_write):

@@ -3,9 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self, TypeVar, cast, overload
 
 from oarlock.base.state import state
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class _GradMode:
@@ -22,7 +24,7 @@ class _GradMode:
     def __exit__(self, *details: object) -> None:
         state.grad_enabled = self._before.pop()
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: _Function) -> _Function:
         def call(*args: Any, **kwargs: Any) -> Any:
             with state.using(grad_enabled=self._enabled):
                 return function(*args, **kwargs)
@@ -42,14 +44,17 @@ class _GradMode:
                     # `close()` arrives as GeneratorExit, and is passed on like any other.
                     resume, sent = items.throw, error
 
-        return functools.wraps(function)(
-            generate if inspect.isgeneratorfunction(function) else call
-        )
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return cast(_Function, functools.wraps(function)(wrapper))
 
 
 class no_grad(_GradMode):  # noqa: N801
     """Record nothing for gradients, in a `with` block or a decorated function."""
 
+    @overload
+    def __new__(cls) -> Self: ...
+    @overload
+    def __new__(cls, function: Callable[..., Any]) -> Any: ...
     def __new__(cls, function: Callable[..., Any] | None = None) -> Any:
         return super().__new__(cls) if function is None else cls()(function)
 
@@ -75,7 +80,7 @@ class set_grad_enabled(_GradMode):  # noqa: N801
         if not self._before:
             super().__enter__()
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: _Function) -> _Function:
         self.__exit__()
         return super().__call__(function)
 

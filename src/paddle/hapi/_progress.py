@@ -65,4 +65,4 @@ def _shown(value: Any) -> str:
         return " ".join(map(_shown, np.ravel(value)))
     if not isinstance(value, numbers.Real):
         return str(value)
-    return f"{value:.4f}" if abs(value) > 1e-3 else f"{value:.4e}"
+    return f"{value:.4f}" if abs(float(value)) > 1e-3 else f"{value:.4e}"

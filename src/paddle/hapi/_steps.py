@@ -59,7 +59,7 @@ class Precision:
     def __init__(self, configs: str | dict[str, Any] | None) -> None:
         if not isinstance(configs, str | dict | None):
             raise TypeError(f"prepare: amp_configs must be a str or a dict, but is {configs!r}.")
-        given = dict(configs) if isinstance(configs, dict) else {"level": configs or "O0"}
+        given = dict[str, Any](configs if isinstance(configs, dict) else {"level": configs or "O0"})
         self.level = given.pop("level", "O1")
         if self.level not in ("O0", "O1", "O2"):
             raise ValueError(f"prepare: the AMP level must be O0, O1 or O2, but is {self.level!r}.")

@@ -25,7 +25,7 @@ from paddle.metric import Metric
 from paddle.nn import Layer
 from paddle.optimizer import Optimizer
 from paddle.tensor.tensor import Tensor
-from paddle.utils import flatten
+from paddle.utils import flatten, map_structure
 
 __all__ = ["Model"]
 
@@ -123,7 +123,8 @@ class Model:
                 InputSpec(x.shape, x.dtype) if isinstance(x, Tensor) else x for x in inputs
             ]
         self.mode = mode
-        network.train(mode == "train")
+        # Networks override these two, with no argument.
+        (self.network.train if mode == "train" else self.network.eval)()
         return self._steps[1]
 
     @eagerly
@@ -259,7 +260,7 @@ class Model:
         chain.on_end("predict", self._pass("predict", loader, chain, results=results))
         outputs = list(zip(*results, strict=True))
         if stack_outputs:
-            return [np.concatenate([np.atleast_1d(x) for x in parts]) for parts in outputs]
+            return [map_structure(_stacked, *parts) for parts in outputs]
         return outputs
 
     def _evaluate(self, loader: Any, chain: CallbackList, most: int | None) -> Logs:
@@ -420,6 +421,10 @@ def _specs(name: str, given: Any) -> list[InputSpec] | None:
 
 def _fields(given: Any) -> list[Any]:
     return _batches.as_tensors(listed(given))
+
+
+def _stacked(*parts: Any) -> Any:
+    return None if parts[0] is None else np.concatenate([np.atleast_1d(x) for x in parts])
 
 
 def _number(loss: Any) -> float:

@@ -182,3 +182,20 @@ def test_graphs_on_numpy(cuts_tape):
 def test_native_kernels(cuts_tape):
     for seed in range(1000, 1010):
         check(seed, cuts_tape, "CINN")
+
+
+@pytest.mark.parametrize(("backend", "count"), [(None, 40), ("CINN", 2)])
+def test_inputs_whose_memory_another_library_has(backend, count, pytestconfig):
+    for seed in range(count * (20 if pytestconfig.getoption("matrix") else 1)):
+        program = Program(seed, cuts_tape=False)
+        compiled = [
+            paddle.jit.to_static(program, None, None, backend, full_graph=x) for x in (0, 1)
+        ]
+        for function in (program, *compiled, *compiled):
+            arrays, foreign = start(), start()
+            expected, found = program(*arrays), function(*map(paddle.from_dlpack, foreign))
+            assert np.allclose(foreign, arrays), program
+            for array in arrays + foreign:
+                array += 1
+            for got, wanted in zip(found, expected, strict=True):
+                assert np.allclose(got.numpy(), wanted), program

@@ -103,6 +103,15 @@ def test_predict():
     np.testing.assert_allclose(model.predict_batch(X)[0], expected, atol=1e-6)
 
 
+def test_nested_outputs_are_stacked_field_by_field():
+    class Nested(nn.Layer):
+        def forward(self, x):
+            return {"same": x, "more": [x[:, 0], None]}
+
+    (found,) = paddle.Model(Nested()).predict(DATA, 6, stack_outputs=True, verbose=0)
+    np.testing.assert_equal(found, {"same": X, "more": [X[:, 0], None]})
+
+
 def test_an_optional_argument_leaves_the_label_to_the_loss():
     class Masked(Pair):
         def forward(self, x, mask=None):

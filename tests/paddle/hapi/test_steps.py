@@ -12,8 +12,10 @@ OPTIMIZERS = "SGD Momentum Adam AdamW Adamax Adagrad Adadelta RMSProp Lamb NAdam
 
 
 def pytest_generate_tests(metafunc):
+    is_all = metafunc.config.getoption("matrix")
+    if "change" in metafunc.fixturenames:
+        metafunc.parametrize("change", list(CHANGES)[:: 1 if is_all else 2])
     if "name" in metafunc.fixturenames:
-        is_all = metafunc.config.getoption("matrix")
         metafunc.parametrize("name", OPTIMIZERS.split() if is_all else ["AdamW"])
 
 
@@ -135,9 +137,8 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_a_change_between_steps_is_followed(change):
-    compare(plain, change)
+    compare(plain, CHANGES[change])
 
 
 def test_a_layer_that_is_thawed_learns():
@@ -159,7 +160,7 @@ def test_a_setting_that_keeps_changing_stops_compiling(graphs):
 
 def test_a_bad_batch_changes_nothing():
     def change(model):
-        with pytest.raises((ValueError, IndexError), match="label|index"):
+        with pytest.raises((ValueError, IndexError), match=r"label|index"):
             model.train_batch(X, Y + 5)
 
     compare(linear, change)
