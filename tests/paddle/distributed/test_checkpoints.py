@@ -226,8 +226,8 @@ def test_what_cannot_be_saved(tmp_path):
     ):
         with pytest.raises(error, match=message):
             dist.save_state_dict(state, tmp_path)
-    with pytest.raises(NotImplementedError, match="safetensors"):
-        dist.save_state_dict({"x": x}, tmp_path, safetensors=True)
+    with pytest.raises(NotImplementedError, match="save_replicas"):
+        dist.save_state_dict({"x": x}, tmp_path, save_replicas=True)
     assert not os.listdir(tmp_path)
 
 

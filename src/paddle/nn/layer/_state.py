@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 import warnings
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -129,6 +130,13 @@ class State(Members):
             if layer is not None:
                 path = f"{structured_name_prefix}{name}."
                 found |= layer.sharded_state_dict(structured_name_prefix=path)
+        return found
+
+    def full(self, aoa_config: Any = None, **kwargs: Any) -> Iterator[tuple[str, Tensor]]:
+        """Each name with its whole tensor, from all ranks, as converted by `aoa_config`."""
+        # `paddle.distributed` stands above layers, and is loaded on first use.
+        module = importlib.import_module("paddle.distributed.flex_checkpoint.dcp.full_param")
+        found: Iterator[Any] = module.full_param(self.sharded_state_dict(), aoa_config, **kwargs)
         return found
 
     def register_state_dict_hook(self, hook: Callable[[StateDict], Any]) -> HookRemoveHelper:

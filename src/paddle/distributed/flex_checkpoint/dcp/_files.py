@@ -9,11 +9,16 @@ import os
 import pickle
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from paddle._formats import files
+import numpy as np
+
+from oarlock.base.dtypes import Array
+from paddle._core.dtype import to_engine
+from paddle._formats import files, safetensors
 from paddle._formats.checkpoints import read_checkpoint
 from paddle._formats.faults import FormatError, MissingFileError, expect, named
 from paddle._formats.pickles import read_safely
@@ -25,8 +30,9 @@ from paddle.distributed.flex_checkpoint.dcp.metadata import (
     Metadata,
 )
 from paddle.framework.random import GeneratorState
+from paddle.static._scope import as_numpy
 
-_DATA = re.compile(r"([0-9]+)_([0-9]+)\.distcp")
+_DATA = re.compile(r"([0-9]+)_([0-9]+)\.(?:distcp|safetensors)")
 _METADATA = re.compile(r"([0-9]+)\.metadata")
 
 
@@ -42,9 +48,9 @@ def data_files(folder: Path, number: int) -> set[str]:
     return {match[0] for match in _matches(folder, _DATA) if int(match[2]) == number}
 
 
-def unused_names(folder: Path, number: int, count: int) -> list[str]:
+def unused_names(folder: Path, number: int, count: int, suffix: str) -> list[str]:
     """Files are numbered by rank, but around those that are there, which are never written over."""
-    taken, names = data_files(folder, number), (f"{n}_{number}.distcp" for n in itertools.count())
+    taken, names = data_files(folder, number), (f"{n}_{number}{suffix}" for n in itertools.count())
     return list(itertools.islice((name for name in names if name not in taken), count))
 
 
@@ -67,7 +73,7 @@ def write_data(path: Path, tensors: Mapping[str, Any]) -> int:
     path.parent.mkdir(parents=True, exist_ok=True)
     with files.writing(path, path) as file:
         summing: Any = _Summing(file)
-        save(dict(tensors), summing)
+        save(dict(tensors), summing, safetensors=path.suffix == ".safetensors")
     return summing.checksum
 
 
@@ -156,7 +162,7 @@ class Checkpoint:
         homes: dict[Any, str] = {}
         for index, name in storage.items():
             if not _DATA.fullmatch(name):
-                raise ValueError(f"{name!r} is not the name of a .distcp file")
+                raise ValueError(f"{name!r} is not the name of a .distcp or .safetensors file")
             homes.setdefault((index.tensor_key, tuple(index.global_offset), _run(index)), name)
         for key, listed in tensors.items():
             parts = self.tensors[expect(key, str)] = {}
@@ -186,7 +192,30 @@ class Checkpoint:
                 if checksum != self._checksums[name]:
                     raise ValueError("its checksum is not that which was saved")
                 file.seek(0)
-            yield _unpickled(file, named(path))
+            if path.suffix == ".safetensors":
+                yield {key: as_numpy(x) for key, x in safetensors.unpacked(file.read()).items()}
+            else:
+                yield _unpickled(file, named(path))
+
+
+def read_parts(checkpoint: Checkpoint, wanted: Mapping[str, Part]) -> dict[str, Array]:
+    """The elements of each part. Only the files that have some are read, one at a time."""
+    sources = defaultdict[str, list[tuple[str, Part]]](list)
+    for key, part in wanted.items():
+        for stored, name in checkpoint.tensors[key].items():
+            if _boxes.overlap(stored, part):
+                sources[name].append((key, stored))
+    found = {key: np.empty(_boxes.held_shape(x), to_engine(x.dtype)) for key, x in wanted.items()}
+    for name, parts in sources.items():
+        with checkpoint.reading(name) as arrays:
+            for key, stored in parts:
+                array, dtype = arrays[key], to_engine(stored.dtype)
+                kind = _boxes.held_shape(stored), as_numpy(np.empty(0, dtype)).dtype
+                if (array.shape, array.dtype) != kind:
+                    raise ValueError(f"{key} has not the shape and dtype that the metadata gives")
+                _boxes.copy_overlap(array.view(dtype), stored, found[key], wanted[key])
+            arrays.clear()
+    return found
 
 
 def _run(item: Any) -> Any:

@@ -5,30 +5,28 @@ from __future__ import annotations
 import dataclasses
 import os
 import warnings
-from collections import defaultdict
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from oarlock.base import dtypes
-from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.core.writes import write
 from paddle._core.absent import absent
-from paddle._core.dtype import to_engine
 from paddle._core.handle import wrap
 from paddle.distributed.communication.group import Group
-from paddle.distributed.flex_checkpoint.dcp import _boxes, _optimizers
+from paddle.distributed.flex_checkpoint.dcp import _optimizers
+from paddle.distributed.flex_checkpoint.dcp._converted import (
+    ConvertedLoading,
+    merged,
+    require_fit,
+    source_at,
+)
 from paddle.distributed.flex_checkpoint.dcp._entries import Entry, entries_of, part_of
-from paddle.distributed.flex_checkpoint.dcp._files import Checkpoint, newest
-from paddle.distributed.flex_checkpoint.dcp._ranks import Ranks, checked_id, refuse
+from paddle.distributed.flex_checkpoint.dcp._files import Checkpoint, newest, read_parts
+from paddle.distributed.flex_checkpoint.dcp._ranks import Ranks, checked_id
 from paddle.distributed.flex_checkpoint.dcp.metadata import LocalTensorMetadata as Part
 from paddle.optimizer._parts import OptimizerDict, owner_among
-from paddle.static._scope import as_numpy
-from paddle.tensor.creation import to_tensor
 
 
 def load_state_dict(
@@ -49,13 +47,21 @@ def load_state_dict(
     Every rank must call it. Entries that are no tensors are replaced, and an optimizer takes up all
     that is loaded into its `state_dict()`. If anything is missing or wrong on any rank, all raise,
     and nothing has changed. Without a `unique_id`, the folder's newest checkpoint is read.
+
+    With `safetensors`, `path` is a folder of such files, as Hugging Face's models have it. The
+    statements of `aoa_config` say how to make the tensors of `state_dict` of the stored ones.
     """
-    refuse("load_state_dict", aoa_config=aoa_config, safetensors=safetensors)
     ranks, folder = Ranks("load_state_dict", process_group, coordinator_rank), Path(path)
     if ranks.group.is_member():
         number = ranks.first(lambda: newest(folder) if unique_id is None else checked_id(unique_id))
-        loading = ranks.each(lambda: _Loading(state_dict, Checkpoint(folder, number)))
-        ranks.each(loading.finish)
+
+        def begin() -> _Loading | ConvertedLoading:
+            if aoa_config or (safetensors and number is None):
+                source = source_at(folder, number, safetensors)
+                return ConvertedLoading(state_dict, source, aoa_config)
+            return _Loading(state_dict, Checkpoint(folder, number))
+
+        ranks.each(ranks.each(begin).finish)
 
 
 def load_merged_state_dict(
@@ -71,37 +77,12 @@ def load_merged_state_dict(
     With a `prefix`, it gives those within that dict, without the prefix. With `offload`, the
     tensors are on the CPU.
     """
-    refuse("load_merged_state_dict", aoa_config=aoa_config, safetensors=safetensors)
-    checkpoint = Checkpoint(Path(path), checked_id(unique_id))
+    source = source_at(Path(path), checked_id(unique_id), safetensors)
     start = f"{prefix.removesuffix('.')}." if prefix else ""
-    keys = [key for key in checkpoint.tensors if f"{key}.".startswith(start)]
-    found = {key: x for key, x in checkpoint.values.items() if f"{key}.".startswith(start)}
-    found = {key: x for key, x in found.items() if not (isinstance(x, dict) and not x)}
-    if prefix and not (keys or found):
-        raise KeyError(f"load_merged_state_dict: {checkpoint.name} has nothing under {prefix!r}.")
-    arrays = _read(checkpoint, {key: checkpoint.whole(key) for key in keys})
-    found |= {key: to_tensor(arrays.pop(key), place="cpu" if offload else None) for key in keys}
+    found = merged(source, aoa_config, start, "cpu" if offload else None)
+    if prefix and not found:
+        raise KeyError(f"load_merged_state_dict: {source.name} has nothing under {prefix!r}.")
     return {key[len(start) :]: x for key, x in found.items()}
-
-
-def _read(checkpoint: Checkpoint, wanted: Mapping[str, Part]) -> dict[str, Array]:
-    """The elements of each part. Only the files that have some are read, one at a time."""
-    sources = defaultdict[str, list[tuple[str, Part]]](list)
-    for key, part in wanted.items():
-        for stored, name in checkpoint.tensors[key].items():
-            if _boxes.overlap(stored, part):
-                sources[name].append((key, stored))
-    found = {key: np.empty(_boxes.held_shape(x), to_engine(x.dtype)) for key, x in wanted.items()}
-    for name, parts in sources.items():
-        with checkpoint.reading(name) as arrays:
-            for key, stored in parts:
-                array, dtype = arrays[key], to_engine(stored.dtype)
-                kind = _boxes.held_shape(stored), as_numpy(np.empty(0, dtype)).dtype
-                if (array.shape, array.dtype) != kind:
-                    raise ValueError(f"{key} has not the shape and dtype that the metadata gives")
-                _boxes.copy_overlap(array.view(dtype), stored, found[key], wanted[key])
-            arrays.clear()
-    return found
 
 
 class _Loading:
@@ -126,7 +107,7 @@ class _Loading:
                 self._targets[entry.key], self._wanted[entry.key] = part_of(entry.key, entry.item)
         self._check()
         self._warn_of_unasked_state()
-        self._arrays = _read(checkpoint, self._wanted)
+        self._arrays = read_parts(checkpoint, self._wanted)
 
     def _want_state(self, entry: Entry) -> list[str]:
         """Ask for what the checkpoint has for an optimizer. Returns the keys that this replaces."""
@@ -160,16 +141,7 @@ class _Loading:
                 f"{f' and {len(missing) - 5} more' * (len(missing) > 5)}."
             )
         for key, part in self._wanted.items():
-            whole = checkpoint.whole(key)
-            are_floats = {to_engine(whole.dtype), to_engine(part.dtype)} <= dtypes.FLOATS
-            if whole.global_shape != part.global_shape or not (
-                whole.dtype == part.dtype or are_floats
-            ):
-                saved, needed = (f"{x.dtype}{list(x.global_shape)}" for x in (whole, part))
-                raise ValueError(
-                    f"load_state_dict: {key} is {saved} in {checkpoint.name}, but the state dict "
-                    f"needs {needed}."
-                )
+            require_fit(key, checkpoint.whole(key), part, f"in {checkpoint.name}")
 
     def _warn_of_unasked_state(self) -> None:
         """Merged into the model's dict, the state dict of a new optimizer leaves no trace."""

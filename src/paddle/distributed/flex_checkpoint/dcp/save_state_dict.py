@@ -33,7 +33,7 @@ def save_state_dict(
     It replaces the checkpoint `unique_id` or, with None, the folder's newest, but only once all of
     it is on disk. That is so when this returns, whatever `async_save` says.
     """
-    refuse("save_state_dict", safetensors=safetensors, save_replicas=save_replicas)
+    refuse("save_state_dict", save_replicas=save_replicas)
     ranks, folder = Ranks("save_state_dict", process_group, coordinator_rank), Path(path)
     if not ranks.group.is_member():
         return
@@ -43,7 +43,8 @@ def save_state_dict(
     def plan() -> tuple[int, list[str], list[list[str]]]:
         number = checked_id(unique_id)
         number = _files.newest(folder) or 0 if number is None else number
-        names = _files.unused_names(folder, number, len(offers))
+        suffix = ".safetensors" if safetensors else ".distcp"
+        names = _files.unused_names(folder, number, len(offers), suffix)
         return number, names, _share_out(offers, names, metadata)
 
     number, names, shares = ranks.first(plan)
