@@ -16,15 +16,23 @@ from oarlock.loops import expressions
 from oarlock.loops.expressions import Expr
 
 MAX_RANK = 32
+#: Beyond this, offsets in bytes overflow, and `np.arange` may give an empty array without a word.
+MAX_ELEMENTS = 2**59
 
 
 def checked_type(shape: Shape, dtype: DType) -> TensorType:
     """The type of a tensor whose shape a user gave."""
     if len(shape) > MAX_RANK:
         raise ArgumentError(f"a tensor has at most {MAX_RANK} axes, but this has {len(shape)}.")
+    count = 1
     for size in shape:
-        if type(size) is int and size < 0:
-            raise ArgumentError(f"sizes cannot be negative, but the shape is {dims.show(shape)}.")
+        if type(size) is int:
+            count *= size or 1
+            if size < 0:
+                found = dims.show(shape)
+                raise ArgumentError(f"sizes cannot be negative, but the shape is {found}.")
+    if count > MAX_ELEMENTS:
+        raise ArgumentError(f"the shape {dims.show(shape)} has more than 2**59 elements.")
     return TensorType(shape, dtype)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from oarlock.base.state import state
+from paddle._core.accidents import ACCIDENTS, explain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,7 +34,11 @@ def one_op(function: Function) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         trace = state.trace
         if trace is None or not trace.defers_calls:
-            return function(*args, **kwargs)
+            try:
+                return function(*args, **kwargs)
+            except ACCIDENTS as error:
+                explain(error, function.__name__, args, kwargs)
+                raise
         return trace.append_call(function, args, kwargs)
 
     return call  # type: ignore[return-value]

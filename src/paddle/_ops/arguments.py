@@ -19,6 +19,7 @@ ShapeLike: TypeAlias = Any
 Axes: TypeAlias = Any
 
 _NEEDED = "a tensor's value is used as a size, an axis or a number"
+_MOST_LISTED = 2**26
 
 
 def _elements(tensor: Tensor) -> Array:
@@ -52,6 +53,8 @@ def to_dims(values: Any) -> Shape:
     if type(values) is Tensor:
         values = _elements(values)
     if isinstance(values, np.ndarray):
+        if values.size > _MOST_LISTED:
+            raise ArgumentError(f"{values.size} sizes or axes are too many.")
         values = values.tolist()
     return tuple(map(to_dim, values if isinstance(values, list | tuple | range) else [values]))
 

@@ -21,6 +21,8 @@ _FORMATS = {
     2: (("NCHW",), ("NHWC",)),
     3: (("NCDHW",), ("NDHWC",)),
 }
+#: A step is multiplied by a stride in bytes, which must not overflow.
+_LARGEST = 2**48
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ def to_sizes(name: str, given: Any, rank: int, least: int = 1) -> Shape:
             f"{name} must be an integer, or a list of {rank}, of at least {least}, "
             f"but is {dims.show(sizes)}."
         )
+    if any(type(size) is int and size > _LARGEST for size in sizes):
+        raise ArgumentError(f"{name} must be at most 2**48, but is {dims.show(sizes)}.")
     return sizes
 
 

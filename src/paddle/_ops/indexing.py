@@ -197,6 +197,9 @@ def get_item(x: Tensor, key: Any) -> Tensor:
     return _in_shape(picked, picking.shape)
 
 
+_MOST_EMPTY_PIECES = 2**20
+
+
 @op("tensor_split")
 def tensor_split(x: Tensor, cuts: Any, axis: Any) -> list[Tensor]:
     along = axis_of(x, axis)
@@ -206,6 +209,8 @@ def tensor_split(x: Tensor, cuts: Any, axis: Any) -> list[Tensor]:
     count = int(to_dim(cuts))
     if count < 1:
         raise ArgumentError(f"the number of pieces must be positive, but is {count}.")
+    if count > _MOST_EMPTY_PIECES and count > x.shape[along]:
+        raise ArgumentError(f"{count} pieces are too many for an axis of {x.shape[along]}.")
     sizes = [dims.ceil_divide(x.shape[along] - number, count) for number in range(count)]
     return [copy(piece) for piece in pieces_of(x, sizes, along)]
 

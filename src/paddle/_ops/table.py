@@ -10,6 +10,7 @@ from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.execute import eager, eager_devices  # noqa: F401
 from oarlock.primitives.elementwise import Elementwise
+from paddle._core.accidents import ACCIDENTS, explain
 from paddle._core.blame import blamed
 from paddle._core.dtype import to_engine
 from paddle._core.handle import Handle, unwrap, wrap
@@ -66,6 +67,9 @@ def op(name: str, tensors: int = 1) -> Callable[[Callable[..., Any]], Op]:
                         result = run(on_device[chosen], operands)
             except OarlockError as error:
                 blamed(error, name)
+                raise
+            except ACCIDENTS as error:
+                explain(error, name, arguments)
                 raise
             if watch is not None:
                 watch.show(result)

@@ -14,6 +14,7 @@ from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor, read
 from oarlock.primitives.conversion import stop_gradient
+from oarlock.primitives.sources import checked_type
 from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import Handle
@@ -151,6 +152,7 @@ def new_parameter(
     sizes, kind = [operator.index(size) for size in shape], to_engine(dtype)
     if min(sizes, default=0) < 0:
         raise AssertionError(f"A parameter's sizes must not be negative, but are {sizes}.")
+    checked_type(tuple(sizes), kind)
     if (builder := static_mode.builder()) is not None:
         return builder.new_parameter(sizes, kind, initializer, attributes)
     names.claim(attributes["name"])

@@ -38,7 +38,7 @@ def deform_conv2d(
     The channels of `offset` are, for each of `deformable_groups` and each tap, a (down, across).
     """
     require_tensors("deform_conv2d", x, offset, weight)
-    if x.ndim != 4 or weight.ndim != 4 or x.shape[1] % deformable_groups:
+    if x.ndim != 4 or weight.ndim != 4 or deformable_groups < 1 or x.shape[1] % deformable_groups:
         raise ValueError(
             f"deform_conv2d: x and the weight need 4 axes, and {deformable_groups} must divide the "
             f"channels, but they are {list(x.shape)} and {list(weight.shape)}."

@@ -154,6 +154,11 @@ def distribute_fpn_proposals(
     Also gives each box's row among them all, and for each level how many each image has.
     """
     _require("distribute_fpn_proposals", fpn_rois, 2, 4)
+    if not 0 <= max_level - min_level < 1024:
+        raise ValueError(
+            "distribute_fpn_proposals: there must be from 1 to 1024 levels, but they go from "
+            f"{min_level} to {max_level}."
+        )
     boxes, scale = fpn_rois.detach(), {"level": refer_level, "scale": refer_scale}
     levels = wrap(
         _selection.fpn_levels(

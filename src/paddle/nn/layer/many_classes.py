@@ -73,6 +73,10 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
                 f"AdaptiveLogSoftmaxWithLoss: cutoffs must rise from above 0 to below {n_classes}, "
                 f"but are {list(cutoffs)}."
             )
+        if div_value <= 0:
+            raise ValueError(
+                f"AdaptiveLogSoftmaxWithLoss: div_value must be positive, but is {div_value}."
+            )
         self.shortlist_size, self.n_clusters = cutoffs[0], len(cutoffs)
         self.head_size = self.shortlist_size + self.n_clusters
         self.head_weight = self.create_parameter([in_features, self.head_size], weight_attr)

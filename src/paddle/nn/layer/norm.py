@@ -435,6 +435,8 @@ class SpectralNorm(Layer):
     ) -> None:
         super().__init__()
         self._dim, self._power_iters, self._eps = to_axis(dim, len(weight_shape)), power_iters, eps
+        if min(weight_shape) < 1:
+            raise ValueError(f"SpectralNorm: sizes must be positive, but are {list(weight_shape)}.")
         rows = weight_shape[self._dim]
         self.weight_u, self.weight_v = (
             self.create_parameter([size], ParamAttr(initializer=Normal(), trainable=False), dtype)

@@ -32,6 +32,8 @@ def into_heads(x: Tensor, weight: Tensor, bias: Any, features: Any, transposed: 
 
     The weight's axis of inputs is its last if it is `transposed`, and otherwise its first.
     """
+    if features < 1:
+        raise ValueError(f"A head needs features, but the weight is {list(weight.shape)}.")
     matrix = weight.flatten(0, -2) if transposed else weight.flatten(1)
     projected = fused_linear(x, matrix, None if bias is None else bias.flatten(), transposed)
     heads = projected.shape[2] // features

@@ -150,6 +150,8 @@ def moe_gate_dispatch_permute(
 
     The rows that the tokens went to are still numbered by expert.
     """
+    if world_size < 1:
+        raise ValueError(f"moe_gate_dispatch_permute: world_size is {world_size}, not positive.")
     inputs, weights, rows, totals, chosen = moe_gate_dispatch(
         x, gate_logits, corr_bias, k, capacity, True
     )

@@ -90,6 +90,8 @@ def block_multihead_attention(
     )
     require_rank(_OP, 2, qkv, block_tables)
     require_rank(_OP, 4, key_cache, value_cache)
+    if 0 in key_cache.shape[2:] + value_cache.shape[2:]:
+        raise ValueError(f"{_OP}: a block of a cache must not be empty.")
     lengths = seq_lens_encoder, seq_lens_decoder, seq_lens_this_time
     require_tensors(_OP, *lengths)
     prompts, pasts, counts = (one.flatten().tolist() for one in lengths)
