@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 
 def run(script, **environment):
@@ -23,3 +24,18 @@ def answer(script, **environment):
     process = run(script, **environment)
     assert process.returncode == 0, process.stderr
     return json.loads(process.stdout)
+
+
+def script_for(function, *arguments):
+    """A script that calls a function of a test module. The arguments must be literals."""
+    return f"""if True:
+        import json, runpy, sys
+        sys.path.insert(0, {str(Path(__file__).parent)!r})
+        module = runpy.run_path({function.__code__.co_filename!r})
+        print(json.dumps(module[{function.__name__!r}](*{arguments!r})))
+    """
+
+
+def call(function, *arguments, **environment):
+    """What a function of a test module returns in a new interpreter."""
+    return answer(script_for(function, *arguments), **environment)

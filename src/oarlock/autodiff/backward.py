@@ -54,8 +54,8 @@ def accumulate(outputs: Sequence[Tensor], seeds: Gradients, *, retain_graph: boo
     trace = state.trace
     if trace is not None and trace.interrupts_for_gradients(outputs, None):
         trace = None
-    with state.using(trace=trace, grad_enabled=False):
-        _Walk(None, set(), retain_graph).run(outputs, seeds)
+    walk = _Walk(None, set(), retain_graph)
+    state.call(lambda: walk.run(outputs, seeds), trace=trace, grad_enabled=False)
     if trace is not None:
         trace.after_backward()
 

@@ -8,6 +8,7 @@ are positive.
 from __future__ import annotations
 
 import math
+import os
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
@@ -17,6 +18,13 @@ from oarlock.base.state import state
 
 _interned: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
 _interning = threading.RLock()
+# A child must not inherit the lock from a thread that it lacks.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_interning.acquire,
+        after_in_parent=_interning.release,
+        after_in_child=_interning.release,
+    )
 
 
 class Atom:

@@ -1,7 +1,10 @@
 """The modes of the current thread."""
 
 import threading
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+_Result = TypeVar("_Result")
 
 
 class ThreadState(threading.local):
@@ -27,10 +30,33 @@ class ThreadState(threading.local):
     pack: Any = None
     #: If set, it is called with each storage whose elements eager code is about to change.
     before_write: Any = None
+    #: The `runtime.interrupts.AllOrNothing` of the compiled call under way, if it changes tensors.
+    all_or_nothing: Any = None
 
     def using(self, **modes: Any) -> "_Using":
         """Set some modes for the length of a `with` block."""
         return _Using(modes)
+
+    def call(self, function: Callable[[], _Result], **modes: Any) -> _Result:
+        """`function()` under some modes. After Ctrl-C, every mode is as it was.
+
+        Ctrl-C can cut short the end of a `using` block, so long work is enclosed in this.
+        """
+        own, kept = self.__dict__, {}
+        before = _DEFAULTS | own
+        for name in modes:
+            kept[name] = before[name]
+        try:
+            own |= modes
+            return function()
+        except KeyboardInterrupt:
+            own |= before
+            raise
+        finally:
+            own |= kept
+
+
+_DEFAULTS = {x: getattr(ThreadState, x) for x in ThreadState.__annotations__ if x != "has_devices"}
 
 
 class _Using:
@@ -43,9 +69,11 @@ class _Using:
 
     def __enter__(self) -> None:
         modes = self._modes
-        for name, value in modes.items():
+        wanted, own = modes.copy(), state.__dict__
+        for name in modes:
             modes[name] = getattr(state, name)
-            setattr(state, name, value)
+        # This is no call, so Ctrl-C cannot come between it and the block.
+        own |= wanted
 
     def __exit__(self, *details: object) -> None:
         state.__dict__.update(self._modes)

@@ -2,7 +2,6 @@
 
 import math
 import secrets
-import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +21,7 @@ from oarlock.primitives.philox import random_bits_p
 from oarlock.primitives.sources import iota
 from oarlock.primitives.transcendental import cos, log
 from oarlock.runtime.device_arrays import moved
+from oarlock.runtime.locks import ProcessLock
 
 _SIGNIFICAND_BITS = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
 #: No op makes more draws than this from one key.
@@ -37,7 +37,7 @@ class Generator:
     def __init__(self, seed: int | None = None) -> None:
         self._seed = secrets.randbits(64) if seed is None else seed
         self._states: dict[Any, Tensor] = {}
-        self._lock = threading.RLock()
+        self._lock = ProcessLock()
 
     def state_on(self, device: Any) -> Tensor:
         with self._lock:

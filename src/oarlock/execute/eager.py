@@ -108,10 +108,13 @@ class Call:
         return [copy(x) for x in results if x is not None], [x is not None for x in results]
 
     def run(self, operands: Sequence[Tensor]) -> list[Any]:
-        with state.using(grad_enabled=False):
-            results, present = _versions(self.key).call(
-                self._traced, self.arguments, self._layouts, self.unknown, _OPTIONS
-            )
+        versions, call = (
+            _versions(self.key),
+            (self.arguments, self._layouts, self.unknown, _OPTIONS),
+        )
+        results, present = state.call(
+            lambda: versions.call(self._traced, *call), grad_enabled=False
+        )
         for operand, given in zip(operands, self.arguments, strict=False):
             if given.storage is not None and given.storage.shared:
                 operand.own_storage().shared = True

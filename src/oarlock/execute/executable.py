@@ -26,7 +26,9 @@ from oarlock.execute.plan import Plan, Sizes, lowering_for
 from oarlock.ir.graph import Graph, TensorType, subgraph, with_sizes
 from oarlock.primitives.conversion import stop_gradient
 from oarlock.primitives.movement import broadcast_p
+from oarlock.runtime import interrupts
 from oarlock.runtime.device_arrays import moved, without_repeats
+from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import Capture, LeftGradient, Recipe, joint_graph
 
 #: Inputs of a plan by place, each with the axes along which it repeats and is given only once.
@@ -63,6 +65,7 @@ class Executable:
             replacements = [] if joint else [(old, new) for old, new, _ in made.writes]
             self.forward = Plan(forward, options, self.hint, None, weights, replacements)
         self.backward_plans: dict[Hashable, tuple[Plan, list[int]]] = {}
+        self._compiling = ProcessLock()
         self._shared = _Sharing(self.forward, len(self.graph.inputs))
 
     @property
@@ -98,16 +101,20 @@ class Executable:
         """The plan for a pass with these seeds, and which of the gradients it gives."""
         key = seeded, needed, repeats
         if key not in self.backward_plans:
-            with (
-                state.using(guards=None, trace=None),
-                timeline.timed("compile", "a backward graph"),
-            ):
-                reached = training.reached_gradients(self._backward, seeded)
-                graph = training.specialize_backward(self._backward, seeded, needed)
-                numbers = [n for n, wanted in enumerate(needed) if wanted and reached[n]]
-                plan = Plan(_broadcasting(graph, repeats), self.options, self.hint)
-                self.backward_plans[key] = plan, numbers
+            with self._compiling:
+                # Another thread may have compiled it in the meantime.
+                if key not in self.backward_plans:
+                    self.backward_plans[key] = self._compile_backward(*key)
         return self.backward_plans[key]
+
+    def _compile_backward(
+        self, seeded: tuple[bool, ...], needed: tuple[bool, ...], repeats: Repeats
+    ) -> tuple[Plan, list[int]]:
+        with state.using(guards=None, trace=None), timeline.timed("compile", "a backward graph"):
+            reached = training.reached_gradients(self._backward, seeded)
+            graph = training.specialize_backward(self._backward, seeded, needed)
+            numbers = [n for n, wanted in enumerate(needed) if wanted and reached[n]]
+            return Plan(_broadcasting(graph, repeats), self.options, self.hint), numbers
 
     @cached_property
     def feeding_results(self) -> dict[int, int]:
@@ -296,6 +303,8 @@ def apply_effects(
         seeds = [results[result] for _, result in made.backward_passes]
         # The function may have asked to retain the history of its inputs.
         accumulate(targets, seeds, retain_graph=True)
+    if made.writes or made.gradients:
+        interrupts.commit()
     for left in made.gradients:
         _leave_gradient(inputs[left.input], left, results)
     for number, result, invalidates in made.writes:

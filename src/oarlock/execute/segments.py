@@ -19,6 +19,7 @@ from oarlock.execute.history import History
 from oarlock.execute.report import note_break, note_call
 from oarlock.execute.segment_versions import Compiled, SegmentVersions, described
 from oarlock.execute.trails import Ending, Trails, Walker
+from oarlock.runtime.interrupts import AllOrNothing
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import Capture, Recipe, capture
 from oarlock.trace.recorder import Recorder
@@ -27,6 +28,8 @@ Result = TypeVar("Result")
 
 #: The most graphs of one function that are kept. The one used longest ago goes first.
 MAX_SEGMENTS = 256
+#: A segment ends after this many public ops, so that an endless function needs no endless graph.
+MAX_SEGMENT_OPS = 10_000
 _NEW = "a segment has ops, dtypes, ranks or flags that no earlier one had"
 
 
@@ -42,14 +45,21 @@ class Segments:
     def call(self, function: Callable[[], Result], options: Options) -> Result:
         recorder = _LazyRecorder(self, self._trails, options)
         timer = Timer("call", self.history.name) if recordings else None
-        with state.using(trace=recorder):
+
+        def run() -> Result:
             try:
                 return function()
+            except KeyboardInterrupt:
+                # It would take long to compile and run what has been put off.
+                recorder.start()
+                raise
             finally:
                 recorder.flush()
                 self.history.last_run = list(recorder.ran)
                 if timer is not None:
                     timer.end()
+
+        return state.call(run, trace=recorder)
 
     def compile(self, made: Capture, options: Options) -> Compiled:
         given = described(made, options)
@@ -79,6 +89,7 @@ class _LazyRecorder(Recorder):
 
     def start(self) -> None:
         super().start()
+        self._op_count = 0
         self._made: list[weakref.ref[Tensor]] = []
         #: None once something has happened that a trail cannot describe.
         self._walker: Walker | None = Walker(self._trails, self._options)
@@ -86,6 +97,9 @@ class _LazyRecorder(Recorder):
     def apply(
         self, name: str, function: Callable[..., Any], operands: list[Any], modes: Hashable
     ) -> Any:
+        if self._op_count >= MAX_SEGMENT_OPS and not (self._is_in_op or state.origin):
+            self.try_interrupt(f"it has {MAX_SEGMENT_OPS:,} ops")
+        self._op_count += 1
         walker = self._walker
         key = None if walker is None else walker.describe(function, operands, modes)
         if walker is None or key is None:
@@ -222,6 +236,13 @@ class _LazyRecorder(Recorder):
             walker.finish(survivors, ending._replace(recipes=wanted), outside)
 
     def _run(self, ending: Ending, inputs: list[Tensor], alive: list[Tensor]) -> None:
+        if ending.made.writes:
+            with AllOrNothing():
+                self._carry_out(ending, inputs, alive)
+        else:
+            self._carry_out(ending, inputs, alive)
+
+    def _carry_out(self, ending: Ending, inputs: list[Tensor], alive: list[Tensor]) -> None:
         executable, constants, sizes = ending.compiled
         with state.using(trace=None, origin=""):
             operands = inputs + constants

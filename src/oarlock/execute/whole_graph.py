@@ -34,6 +34,7 @@ from oarlock.execute.report import note_call
 from oarlock.ir.graph import TensorType
 from oarlock.primitives.sources import MAX_RANK
 from oarlock.runtime.device_arrays import on_host
+from oarlock.runtime.interrupts import AllOrNothing
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import capture
 from oarlock.trace.gradients import OutermostRecorder, outside_gradient
@@ -97,7 +98,8 @@ class WholeGraph:
                 found = self._find(full_key, arguments, shapes)
                 if found is None:
                     with timed("compile", self.history.name):
-                        version = self._compile(full_key, function, arguments, unknown, options)
+                        given = full_key, function, arguments, unknown, options
+                        version = state.call(functools.partial(self._compile, *given))
                     found = version, version.sizes_for(shapes, arguments)
         version, sizes = found
         assert sizes is not None
@@ -463,8 +465,13 @@ class _Version:
         for number in self._detached:
             operands[number] = inputs[number].refresh().twin()
         note_call(self.executable, inputs, sizes)
-        results = self.executable(operands, sizes)
-        apply_effects(made, inputs, results, sizes)
+        if made.writes or made.gradients:
+            with AllOrNothing():
+                results = self.executable(operands, sizes)
+                apply_effects(made, inputs, results, sizes)
+        else:
+            results = self.executable(operands, sizes)
+            apply_effects(made, inputs, results, sizes)
         tensors, recipes = inputs + results, iter(made.recipes)
         outputs = [
             follow(next(recipes), tensors, sizes) if x is None else dims.substitute(x, sizes)

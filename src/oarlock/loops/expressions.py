@@ -7,6 +7,7 @@ object. Both operands of an arithmetic op have one dtype, and a Python number ta
 from __future__ import annotations
 
 import enum
+import os
 import threading
 import weakref
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -18,6 +19,13 @@ from oarlock.base.dtypes import DType
 
 _interned: weakref.WeakValueDictionary[Any, Expr] = weakref.WeakValueDictionary()
 _interning = threading.RLock()
+# A child must not inherit the lock from a thread that it lacks.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_interning.acquire,
+        after_in_parent=_interning.release,
+        after_in_child=_interning.release,
+    )
 
 
 class Fault(enum.IntEnum):

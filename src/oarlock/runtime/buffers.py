@@ -39,7 +39,13 @@ class BufferPool:
             return np.empty(shape, dtype)
         # Eight classes to each doubling waste at most an eighth, and let nearby sizes share.
         step = 1 << (size.bit_length() - 4)
-        block = self._take(-(-size // step) * step)
+        try:
+            block = self._take(-(-size // step) * step)
+        except (MemoryError, ValueError):
+            raise MemoryError(
+                f"There is no room for a {dtype} tensor of shape {list(shape)}, which takes "
+                f"{size / 2**30:,.1f} GiB."
+            ) from None
         # Every view of the result keeps `owner` alive, as NumPy sees no array behind it.
         owner = np.frombuffer(block, dtype, count)
         lease = weakref.ref(owner, self._give_back)
@@ -56,7 +62,11 @@ class BufferPool:
             pass
         # The job's sizes have changed, so give up as much idle memory as is about to be taken.
         self._trim(max(self._idle_limit // 4, self.idle_bytes() - size))
-        memory = np.empty(size + 2 * _PAGE, np.uint8)
+        try:
+            memory = np.empty(size + 2 * _PAGE, np.uint8)
+        except MemoryError:
+            self._trim(0)
+            memory = np.empty(size + 2 * _PAGE, np.uint8)
         # Blocks start at different places in a page, or the streams of one kernel would all
         # compete for the same cache sets.
         start = -memory.ctypes.data % _PAGE + next(self._made) * 5 * ALIGNMENT % _PAGE

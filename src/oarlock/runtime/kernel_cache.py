@@ -7,10 +7,13 @@ import contextlib
 import hashlib
 import os
 import tempfile
+import time
 from pathlib import Path
 
 SIZE_LIMIT = 256 << 20
 _DIGEST_BYTES = 32
+#: A draft takes milliseconds to write, so one as old as this has lost its writer.
+_DRAFT_PREFIX, _DRAFT_SECONDS = "tmp", 60
 
 
 class KernelCache:
@@ -37,7 +40,7 @@ class KernelCache:
         """Store `code`. Other processes see the whole entry or none of it."""
         with contextlib.suppress(OSError):
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            handle, draft = tempfile.mkstemp(dir=self.directory)
+            handle, draft = tempfile.mkstemp(prefix=_DRAFT_PREFIX, dir=self.directory)
             try:
                 with os.fdopen(handle, "wb") as file:
                     file.write(_digest(key, code) + code)
@@ -49,8 +52,17 @@ class KernelCache:
                 self._evict()
 
     def _evict(self) -> None:
-        """Delete the entries used longest ago, until a quarter of the limit is free."""
-        entries = [(entry.stat(), entry.path) for entry in os.scandir(self.directory)]
+        """Delete stale drafts, and the entries used longest ago until a quarter is free."""
+        entries, stale = [], time.time() - _DRAFT_SECONDS
+        for name in os.listdir(self.directory):
+            path = os.path.join(self.directory, name)
+            # Another process may have renamed or deleted it since it was listed.
+            with contextlib.suppress(OSError):
+                status = os.stat(path)
+                if name.startswith(_DRAFT_PREFIX) and status.st_mtime < stale:
+                    os.unlink(path)
+                else:
+                    entries.append((status, path))
         used = sum(status.st_size for status, _ in entries)
         for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime_ns):
             if used <= self._size_limit * 3 // 4:

@@ -1,20 +1,27 @@
-"""A lock that a forked child does not find held by a thread that it lacks."""
+"""A lock that neither a fork nor Ctrl-C leaves held."""
 
 import os
 import threading
+from collections.abc import Callable
 
 
 class ProcessLock:
-    """A reentrant lock of which each process has its own."""
+    """A reentrant lock of which each process has its own.
+
+    `with` is given the methods of that lock, as Ctrl-C could cut short any written in Python.
+    """
 
     def __init__(self) -> None:
         self._locks: dict[int, threading.RLock] = {}
-        self._held: list[threading.RLock] = []
 
-    def __enter__(self) -> None:
-        lock = self._locks.setdefault(os.getpid(), threading.RLock())
-        lock.acquire()
-        self._held.append(lock)
+    def _own(self) -> "threading.RLock":
+        process = os.getpid()
+        return self._locks.get(process) or self._locks.setdefault(process, threading.RLock())
 
-    def __exit__(self, *details: object) -> None:
-        self._held.pop().release()
+    @property
+    def __enter__(self) -> Callable[[], bool]:
+        return self._own().__enter__
+
+    @property
+    def __exit__(self) -> Callable[..., None]:
+        return self._own().__exit__

@@ -19,9 +19,23 @@ from oarlock.runtime.kernel_cache import KernelCache
 #: How many libraries this process has "compiled", and how many it has "loaded" from the cache.
 counters: Counter[str] = Counter()
 
+
+class Library:
+    """Addresses by name, which are good for as long as this is kept."""
+
+    def __init__(self, tracker: Any) -> None:
+        self._tracker = tracker
+
+    def __getitem__(self, name: str) -> int:
+        return self._tracker[name]
+
+
 _lock = threading.RLock()
 _library_numbers = itertools.count()
-_libraries: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_libraries: weakref.WeakValueDictionary[str, Library] = weakref.WeakValueDictionary()
+#: What keeps each library's code loaded. Only `load` lets go of one, as LLVM needs the lock.
+_trackers: dict[weakref.ref[Library], Any] = {}
+_unused: list[weakref.ref[Library]] = []
 _cache_in = functools.cache(KernelCache)
 
 # A child must not inherit LLVM half way through another thread's work.
@@ -42,9 +56,10 @@ def _llvm() -> Any:
 
 @functools.cache
 def host_target() -> Target:
-    llvm = _llvm()
-    features = llvm.get_host_cpu_features().flatten()
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    with _lock:
+        llvm = _llvm()
+        features = llvm.get_host_cpu_features().flatten()
+        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 @functools.cache
@@ -91,7 +106,7 @@ def assembly(source: str, target: Target) -> str:
         return str(_machine(target).emit_assembly(_optimized(source, target)))
 
 
-def load(description: str, source: Callable[[], str], target: Target, *names: str) -> Any:
+def load(description: str, source: Callable[[], str], target: Target, *names: str) -> Library:
     """A library, which maps `names` to addresses for as long as it is kept.
 
     `description` must determine the LLVM IR. `source` gives that, if the cache lacks the code.
@@ -100,6 +115,8 @@ def load(description: str, source: Callable[[], str], target: Target, *names: st
         key = hashlib.sha256(f"{_generator_digest()}{target}{description}".encode()).hexdigest()
         library = _libraries.get(key)
         if library is None:
+            while _unused:
+                _trackers.pop(_unused.pop(), None)
             cache = _cache_in(settings.cache_directory())
             code = cache.read(key)
             counters["loaded" if code else "compiled"] += 1
@@ -109,5 +126,8 @@ def load(description: str, source: Callable[[], str], target: Target, *names: st
             builder = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
             for name in names:
                 builder.export_symbol(name)
-            library = _libraries[key] = builder.link(linker(), f"library{next(_library_numbers)}")
+            tracker = builder.link(linker(), f"library{next(_library_numbers)}")
+            library = Library(tracker)
+            _trackers[weakref.ref(library, _unused.append)] = tracker
+            _libraries[key] = library
         return library

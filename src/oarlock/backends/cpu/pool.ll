@@ -149,8 +149,9 @@ leave:
 }
 
 ; Run the job in the pool's fields, and return its fault.
-define internal i64 @share(ptr %pool, i64 %items, i64 %most_threads) {
+define internal i64 @share(ptr %pool, i64 %begin, i64 %stop, i64 %most_threads) {
 start:
+  %items = sub i64 %stop, %begin
   %all_threads = call i64 @get(ptr %pool, i64 1)
   %threads = call i64 @llvm.smin.i64(i64 %all_threads, i64 %most_threads)
   call void @set(ptr %pool, i64 29, i64 0)
@@ -158,10 +159,11 @@ start:
   br label %deal
 deal:
   %thread = phi i64 [0, %start], [%next_thread, %deal]
-  %first = phi i64 [0, %start], [%end, %deal]
+  %first = phi i64 [%begin, %start], [%end, %deal]
   %next_thread = add i64 %thread, 1
   %scaled = mul i64 %items, %next_thread
-  %end = udiv i64 %scaled, %threads
+  %dealt = udiv i64 %scaled, %threads
+  %end = add i64 %begin, %dealt
   %line = call ptr @line_of(ptr %pool, i64 %thread)
   call void @set(ptr %line, i64 0, i64 %first)
   call void @set(ptr %line, i64 1, i64 %end)
@@ -200,7 +202,8 @@ done:
 
 ; Run a table of routines on a tuple of NumPy arrays, the last of which is the scratch memory.
 ;
-; The table begins with the number of routines and the most arguments that one has. Then for each:
+; The table begins with the number of routines, the most arguments that one has, and the item that
+; they begin at. Then for each:
 ;   address, items, grain (0 for one thread), scratch offset, scratch bytes for each thread,
 ;   the number of arguments, and for each argument an array's number (or -1) and an offset.
 ; The result is 0, or 256 times the number of the routine that failed plus its fault.
@@ -208,9 +211,10 @@ define i64 @drive(ptr %pool, ptr %table, ptr %arrays, i64 %scratch_number, i64 %
 start:
   %count = call i64 @get(ptr %table, i64 0)
   %most = call i64 @get(ptr %table, i64 1)
+  %begin = call i64 @get(ptr %table, i64 2)
   %arguments = alloca i64, i64 %most
   %all_scratch = call i64 @address_of(ptr %arrays, i64 %scratch_number)
-  %first_entry = call ptr @field(ptr %table, i64 2)
+  %first_entry = call ptr @field(ptr %table, i64 3)
   br label %routine
 routine:
   %number = phi i64 [0, %start], [%next_number, %succeeded]
@@ -257,13 +261,13 @@ together:
   call void @set(ptr %pool, i64 26, i64 %scratch)
   call void @set(ptr %pool, i64 27, i64 %scratch_bytes)
   call void @set(ptr %pool, i64 28, i64 %grain)
-  %shared_fault = call i64 @share(ptr %pool, i64 %items, i64 %most_threads)
+  %shared_fault = call i64 @share(ptr %pool, i64 %begin, i64 %items, i64 %most_threads)
   call void @set(ptr %pool, i64 0, i64 0)
   br label %ran
 alone:
   %function = call ptr @get_pointer(ptr %entry, i64 0)
   %own_scratch = inttoptr i64 %scratch to ptr
-  %own_fault = call i64 %function(ptr %arguments, i64 0, i64 %items, ptr %own_scratch)
+  %own_fault = call i64 %function(ptr %arguments, i64 %begin, i64 %items, ptr %own_scratch)
   br label %ran
 ran:
   %fault = phi i64 [%shared_fault, %together], [%own_fault, %alone]

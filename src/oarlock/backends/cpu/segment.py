@@ -1,4 +1,4 @@
-"""A run of kernels as one call of native code."""
+"""A run of kernels as one call of native code, or as several if Ctrl-C would wait too long."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from oarlock.backends.cpu.emitter import emit_routine
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.pool import thread_pool
 from oarlock.backends.cpu.sweep import schedule_sweep
-from oarlock.backends.cpu.table import Tables, cut
+from oarlock.backends.cpu.table import Piece, Tables, cut
 from oarlock.backends.cpu.target import Target
 from oarlock.backends.cpu.transposing import Transposing
 from oarlock.base import dims, dtypes, timeline
@@ -22,7 +22,7 @@ from oarlock.ir.graph import Value
 from oarlock.loops.expressions import Fault
 from oarlock.loops.printer import show_routine
 from oarlock.primitives.faults import error_for, suspects_in
-from oarlock.runtime import buffers
+from oarlock.runtime import buffers, interrupts
 
 _REMEMBERED_LAYOUTS = 64
 
@@ -49,6 +49,8 @@ class _Layout:
     is_parallel: bool
     #: The number of launches in each kernel.
     counts: Sequence[int]
+    #: The same launches, if they take too long for one call.
+    pieces: Sequence[Piece]
 
     @functools.cached_property
     def by_kernel(self) -> list[tuple[Array, int]]:
@@ -97,6 +99,9 @@ class Segment:
             for nest in kernel.nests
             for new, old in nest.reused.items()
         }
+        overwriting = (n for n, launch in enumerate(self._launches) if launch.nest.reused)
+        #: The first launch that writes over an input, or -1.
+        self._overwrites_from = next(overwriting, -1)
         self._fresh = [value for value in self.outputs if value not in reused]
         numbers = {value: number for number, value in enumerate(self.inputs + self._fresh)}
         numbers |= {new: numbers[old] for new, old in reused.items()}
@@ -124,16 +129,30 @@ class Segment:
         given = [x if x.flags.c_contiguous else buffers.copy_of(x) for x in arrays]
         everything = *given, *made
         threads = state.threads or self._pool.threads
-        if times is None:
-            status = self._pool.drive(layout.address, everything, len(everything) - 1, threads)
+        if layout.pieces and times is None:
+            status = self._drive_in_pieces(layout, everything, threads)
         else:
-            status = self._drive_timed(layout, everything, threads, times)
+            if self._overwrites_from >= 0:
+                interrupts.commit()
+            if times is None:
+                status = self._pool.drive(layout.address, everything, len(everything) - 1, threads)
+            else:
+                status = self._drive_timed(layout, everything, threads, times)
         self.calls += 1
         if status:
             tasks = self._launches[status >> 8].nest.all_tasks
             suspects = suspects_in(node for task in tasks for node in task.nodes)
             raise error_for(Fault(status & 0xFF), suspects)
         return [everything[number] for number in self._results]
+
+    def _drive_in_pieces(self, layout: _Layout, arrays: tuple[Array, ...], threads: int) -> int:
+        for piece in layout.pieces:
+            if piece.first == self._overwrites_from:
+                interrupts.commit()
+            for table in piece.tables():
+                if status := self._pool.drive(table.ctypes.data, arrays, len(arrays) - 1, threads):
+                    return status + (piece.first << 8)
+        return 0
 
     def _drive_timed(
         self, layout: _Layout, arrays: tuple[Array, ...], threads: int, times: list[tuple[int, int]]
@@ -157,4 +176,5 @@ class Segment:
         arrays = [(shapes[value.shape], value.dtype) for value in self._fresh]
         arrays.append(((table.scratch_bytes,), dtypes.uint8))
         address = table.words.ctypes.data
-        return _Layout(table.words, address, arrays, table.is_parallel, self._counts)
+        pieces = self._tables.in_pieces(table, sizes, self._overwrites_from)
+        return _Layout(table.words, address, arrays, table.is_parallel, self._counts, pieces)

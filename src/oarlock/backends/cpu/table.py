@@ -4,7 +4,7 @@ A decoder brings a new length with every call. So memory is laid out with room t
 sizes that fit change only a few words.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +24,37 @@ _CLAIM_WORK, _CLAIMS = 50_000, 16
 _THREAD_GAP = 2048
 #: The room to grow that a temporary gets once it has grown, and the most that may lie unused.
 _GROWTH, _MOST_WASTE = 1.25, 8
+#: The work that a thread does before Python looks for Ctrl-C: about a tenth of a second's.
+PIECE_WORK = 1 << 31
+#: The fewest items that a thread has in a piece, so that those of unequal work even out.
+_PIECE_ITEMS = 4
+#: The words before a table's first launch, and the places of three that a piece changes.
+_HEADER, _BEGIN, _ITEMS, _GRAIN = 3, 2, 4, 5
 
 
 class Table(NamedTuple):
     words: Array
     scratch_bytes: int
     is_parallel: bool
+    work: int
+
+
+class Piece(NamedTuple):
+    """Some of a table's launches, or one long one, which is then run `step` items at a time."""
+
+    words: Array
+    #: The number of its first launch.
+    first: int
+    step: int
+
+    def tables(self) -> Iterator[Array]:
+        if not self.step:
+            yield self.words
+            return
+        words, items = self.words.copy(), int(self.words[_ITEMS])
+        for begin in range(0, items, self.step):
+            words[_BEGIN], words[_ITEMS] = begin, min(begin + self.step, items)
+            yield words
 
 
 class _Template(NamedTuple):
@@ -40,12 +65,12 @@ class _Template(NamedTuple):
 
 def cut(words: Array, counts: Sequence[int]) -> list[Array]:
     """A table as several, which have these numbers of its launches and the same memory."""
-    tables, end = [], 2
+    tables, end = [], _HEADER
     for count in counts:
         start = end
         for _ in range(count):
             end += 6 + 2 * int(words[end + 5])
-        tables.append(np.concatenate([[count, words[1]], words[start:end]], dtype=np.int64))
+        tables.append(np.concatenate([[count, words[1], 0], words[start:end]], dtype=np.int64))
     return tables
 
 
@@ -82,7 +107,7 @@ class Tables:
         #: The words that hold each size, and those of the items of each kind of unknown work.
         self._size_words: dict[str, list[int]] = {}
         self._item_words: dict[tuple[Dim, Dim], list[int]] = {}
-        start = 2
+        start = _HEADER
         for launch, own in zip(launches, self._private, strict=True):
             if dims.names_in(work := (launch.routine.items, launch.work)):
                 self._item_words.setdefault(work, []).append(start + 1)
@@ -103,6 +128,7 @@ class Tables:
             room = {size: int(need * _GROWTH) for size, need in needs.items()}
             template = self._template = _Template(room, self._build(room))
         words, is_parallel = template.table.words.copy(), template.table.is_parallel
+        total = template.table.work
         for name, places in self._size_words.items():
             words[places] = sizes[name]
         for unknown, places in self._item_words.items():
@@ -110,19 +136,46 @@ class Tables:
             words[places] = items
             words[1:][places] = grain = self._grain(items, work)
             is_parallel |= grain > 0
-        return Table(words, template.table.scratch_bytes, is_parallel)
+            total += items * work * len(places)
+        return Table(words, template.table.scratch_bytes, is_parallel, total)
+
+    def in_pieces(self, whole: Table, sizes: Mapping[str, int], border: int) -> list[Piece]:
+        """A long table as pieces, one beginning at launch `border`. A short one has none."""
+        if whole.work <= PIECE_WORK:
+            return []
+        starts, steps, room = [], [], 0
+        for number, launch in enumerate(self._launches):
+            items, work = (dims.evaluate(x, sizes) for x in (launch.routine.items, launch.work))
+            threads = self._threads if self._grain(items, work) else 1
+            each = items * work // threads
+            if each > room or number in (0, border):
+                most = threads * max(_PIECE_ITEMS, PIECE_WORK // max(work, 1))
+                # Steps are equal, and deal evenly to the threads.
+                step = -(-items // (-(-items // most) * threads)) * threads if items > most else 0
+                starts.append(number)
+                steps.append((step, self._grain(step, work)))
+                room = PIECE_WORK
+            room -= each
+        pieces = []
+        tables = cut(whole.words, np.diff([*starts, len(self._launches)]).tolist())
+        for table, first, (step, grain) in zip(tables, starts, steps, strict=True):
+            if step and table[_GRAIN]:
+                table[_GRAIN] = grain
+            pieces.append(Piece(table, first, step))
+        return pieces
 
     def _build(self, room: Mapping[Dim, int]) -> Table:
         """A table that lacks only the words that depend on unknown sizes."""
         launches, scratch = self._launches, max(self._numbers.values(), default=-1) + 1
         needs: dict[Any, Any] = {x: room.get(size, size) for x, size in self._temporaries.items()}
-        private, work = [], []
+        private, work, known_work = [], [], 0
         for step, (launch, own) in enumerate(zip(launches, self._private, strict=True)):
             places, size = side_by_side([room.get(size, size) for size in own])
             private.append((places, size + _THREAD_GAP * bool(size)))
             items, each = launch.routine.items, launch.work
             is_known = isinstance(items, int) and isinstance(each, int)
             work.append((items, self._grain(items, each)) if is_known else (0, 0))  # type: ignore[arg-type]
+            known_work += items * each if is_known else 0
             needs[step] = private[-1][1] * (1 if is_known and not work[-1][1] else self._threads)
         offsets, total = lay_out(
             [[*launch.arguments, step] for step, launch in enumerate(launches)], needs
@@ -140,9 +193,10 @@ class Tables:
             words += [len(pairs), *(number for pair in pairs for number in pair)]
             most = max(most, len(pairs))
         return Table(
-            np.array([len(launches), most, *words], np.int64),
+            np.array([len(launches), most, 0, *words], np.int64),
             total,
             any(grain for _, grain in work),
+            known_work,
         )
 
     def _grain(self, items: int, work: int) -> int:
