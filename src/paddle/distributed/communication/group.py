@@ -20,11 +20,18 @@ _BACKENDS = ("auto", "mpi", "gloo", "nccl", "bkcl", "xccl", "heter")
 class Group:
     """`ranks` are counted as the whole job counts them. `rank` is -1 for one that is no member."""
 
-    def __init__(self, ranks: Sequence[int], id: int, made: Communicator | None = None) -> None:
-        self.ranks, self.id, self.name = list(ranks), id, f"_default_pg{id or ''}"
-        self.rank = self.get_group_rank(placement().rank)
+    def __init__(
+        self,
+        rank_in_group: int,
+        id: int,
+        ranks: Sequence[int],
+        pg: Communicator | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.ranks, self.id, self.name = list(ranks), id, name or f"_default_pg{id or ''}"
+        self.rank = rank_in_group
         self.nranks = self.world_size = len(ranks) if self.is_member() else -1
-        self._made = made
+        self._made = pg
 
     @property
     def _communicator(self) -> Communicator:
@@ -32,6 +39,11 @@ class Group:
             raise NotImplementedError(
                 "A static program cannot hold a collective. Use paddle.jit.to_static."
             )
+        if self._made is None and self.is_member() and self.nranks != placement().size:
+            if self.nranks > 1:
+                raise RuntimeError(f"The ranks {self.ranks} are not connected: use new_group.")
+            # Libraries make such a group by hand, to stand for this rank alone.
+            self._made = world().subgroup([placement().rank], PATIENCE, None)
         return self._made or world()
 
     @property
@@ -71,7 +83,7 @@ class _Setup:
 def _get_global_group() -> Group:
     here = placement()
     if 0 not in _groups or (_groups[0].rank, _groups[0].nranks) != here[:2]:
-        _groups[0] = Group(range(here.size), 0)
+        _groups[0] = Group(here.rank, 0, range(here.size))
     return _groups[0]
 
 
@@ -115,11 +127,12 @@ def new_group(
         )
     if backend is not None and backend.lower() not in _BACKENDS:
         raise ValueError(f"new_group: there is no backend {backend!r}.")
-    made = None
+    made, place = None, -1
     if placement().rank in members:
         made = world().subgroup(members, timeout.total_seconds(), backend and backend.lower())
+        place = members.index(placement().rank)
     number = next(_numbers)
-    group = _groups[number] = Group(members, number, made)
+    group = _groups[number] = Group(place, number, members, made)
     return group
 
 

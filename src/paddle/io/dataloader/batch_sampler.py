@@ -23,6 +23,9 @@ def checked_batch_size(name: str, size: Any) -> int:
 class BatchSampler(Sampler[Sequence[int]]):
     """Batches of a dataset's indices, in order or shuffled, or of those that a sampler gives."""
 
+    #: Subclasses in libraries multiply the batch size by it.
+    _acc_steps = 1
+
     def __init__(
         self,
         dataset: Any = None,
