@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import pathlib
 import re
@@ -18,6 +19,7 @@ from oarlock.core.tensor import read
 from paddle._core.handle import Handle
 from paddle._formats import checkpoints, files, records, safetensors, variables
 from paddle._formats.faults import MissingFileError, named
+from paddle._formats.pickles import read_safely
 from paddle._models.program import SavedProgram
 from paddle.framework.random import GeneratorState
 from paddle.nn import Layer
@@ -31,6 +33,7 @@ __all__ = ["load", "save"]
 
 Path = str | os.PathLike[str]
 
+_METADATA = "paddle.distributed.flex_checkpoint.dcp.metadata"
 #: A JSON object, or a protobuf message whose first block has a length and then a number.
 _PROGRAM_START = re.compile(rb'\s*\{\s*"(base_code|program)"|\n[\x80-\xff]*[^\x80-\xff]\x08')
 
@@ -166,6 +169,13 @@ def load(path: Path | BinaryIO, **configs: Any) -> Any:
             return make(_next_record(file, name, is_alone=file is not path), None)
         if _PROGRAM_START.match(start):
             return program_in(file.read(), name)
+        if _METADATA.encode() in start and not is_trusted:
+            # The index of a distributed checkpoint, whose classes stand above this module.
+            kinds = importlib.import_module(_METADATA)
+            with checkpoints.blaming(file, name):
+                return read_safely(
+                    file, kinds.Metadata, kinds.LocalTensorMetadata, kinds.LocalTensorIndex
+                )
         switches = {"keeps_names": bool(keeps_names), "is_trusted": bool(is_trusted)}
         return checkpoints.read_checkpoint(file, name, make, [GeneratorState], **switches)
 

@@ -16,7 +16,7 @@ from oarlock.base.dtypes import Array
 from oarlock.base.errors import OarlockError
 from paddle._core.dtype import is_supported
 from paddle._formats.faults import FormatError, other_kind
-from paddle._formats.pickles import DescribedArray, RefusedError, read_safely
+from paddle._formats.pickles import DescribedArray, DescribedFields, RefusedError, read_safely
 
 NAMES = "StructuredToParameterName@@"
 _SLICES = "UnpackBigParamInfor@@"
@@ -109,7 +109,7 @@ def _with_arrays(item: Any, *records: Any) -> Any:
     """What `read_safely` gave, with real arrays, and with `records` themselves."""
 
     def change(part: Any) -> Any:
-        if isinstance(part, DescribedArray):
+        if isinstance(part, DescribedArray | DescribedFields):
             return part.build(rewrite)
         return next((kind._make(part) for kind in records if isinstance(part, kind)), part)
 

@@ -5,8 +5,10 @@ that is admitted stands for a function here, and arrays are only described until
 """
 
 import collections
+import dataclasses
 import math
 import pickle
+import sys
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
@@ -56,6 +58,36 @@ class DescribedArray:
         if len(flat) != math.prod(shape):
             raise ValueError(f"an array of shape {list(shape)} has {len(flat)} elements")
         return flat.reshape(shape, order="F" if self._is_fortran else "C").copy()
+
+
+class DescribedFields:
+    """An instance of a dataclass as the file gives it."""
+
+    _kind: type
+
+    def __setstate__(self, state: Any) -> None:
+        self._state = state
+
+    def build(self, finish: Callable[[Any], Any]) -> Any:
+        """The instance, for which no method of its class is called."""
+        kind, state = self._kind, vars(self).get("_state", {})
+        fields = {field.name for field in dataclasses.fields(kind)}
+        for name in state:
+            if name not in fields and (name.startswith("__") or hasattr(kind, name)):
+                raise RefusedError(f"a {kind.__name__} that replaces its {name}")
+        item: Any = object.__new__(kind)
+        vars(item).update({name: finish(value) for name, value in state.items()})
+        return item
+
+
+def _plain_dataclass(module: str, name: str) -> type | None:
+    """One that the program has already imported, and whose instances are only their attributes."""
+    kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        return None
+    hooks = {"__new__", "__del__", "__slots__", "__getattribute__", "__getattr__"}
+    hooks |= {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"}
+    return kind if all(hooks.isdisjoint(vars(base)) for base in kind.__mro__[:-1]) else None
 
 
 def _elements(type_: _DescribedType, data: bytes | str) -> Array:
@@ -133,6 +165,8 @@ class _Unpickler(pickle._Unpickler):
         # A pickle can set attributes of what it is given, so it gets nothing that lasts.
         if path in self.records:
             return type(name, (self.records[path],), {"__slots__": ()})
+        if kind := _plain_dataclass(module, name):
+            return type(name, (DescribedFields,), {"_kind": kind})
         if path not in _MAKERS:
             raise RefusedError(f"{module}.{name}")
         return lambda *arguments: _MAKERS[path](*arguments)
