@@ -90,7 +90,8 @@ class ConvertedLoading:
         with state.using(grad_enabled=False, amp=None):
             for key, view in self._views.items():
                 tensor, part = self._targets[key]
-                write(tensor._impl, EngineTensor(view.copy_of(part)), donates=True)
+                # A donated array would leave the tensor's old memory idle, and so double the peak.
+                write(tensor._impl, EngineTensor(view.copy_of(part)))
         for entry in self._values:
             entry.holder[entry.path[-1]] = self._source.values[entry.key]
 
