@@ -61,9 +61,12 @@ def cuts_of(part: Part) -> dict[int, int]:
 
 def stored(key: str, parts: Iterable[Part], read: Callable[[str], Array]) -> View:
     """The tensor that `parts` make up. `read` gives all of it, by its key."""
+
+    def window(spans: Window) -> Array:
+        return read(key)[spans] if spans else read(key)
+
     part = next(iter(parts))
-    origins, cuts = frozenset([key]), cuts_of(part)
-    return View(part.global_shape, part.dtype, lambda at: read(key)[(*at, ...)], origins, cuts)
+    return View(part.global_shape, part.dtype, window, frozenset([key]), cuts_of(part))
 
 
 def permuted(view: View, order: Sequence[int] = ()) -> View:

@@ -89,10 +89,10 @@ class _Spread:
         return items
 
     def _whole(self, key: str) -> Array:
-        tensor, part = self._own.get(key, (None, None))
         whole, sent = self.views[key].whole(), None
         dtype = to_engine(whole.dtype)
-        if part is not None and self._holders[key][part] == self._place:
+        if key in self._own and self._holders[key][self._own[key][1]] == self._place:
+            tensor, part = self._own[key]
             sent = part, np.asarray(tensor.numpy(), order="C").view(dtype)
         pieces = list(filter(None, self._gathered(sent)))
         if pieces[0][0] == whole:
