@@ -126,6 +126,11 @@ def _of_tensor(data):
         if axis in (0, array.ndim - 1):
             view = Repeated(shaped(*before, 1, *after), (*before, 2**40, *after))
             yield f" axis {axis} is repeated", view, True
+    # LAPACK takes other ways beyond 25 rows.
+    for value in (np.nan, np.inf) if array.ndim in (2, 3) and data.dtype in FLOATS else ():
+        larger = shaped(*array.shape[:-2], *(14 * size for size in array.shape[-2:]))
+        larger.array.flat[::97] = value
+        yield f" is larger, with {value}", larger
     for dtype in DTYPES:
         if dtype != data.dtype:
             yield f" is {dtype}", Data(rounded(array.real, dtype), dtype, data.grad)

@@ -215,6 +215,7 @@ def _later(trial, tensors):
         _for_any_size.clear()
         _for_any_size[trial.row] = paddle.jit.to_static(call.apply, [specs], full_graph=True)
         _for_any_size[trial.row](_tensors((call.args, call.kwargs)))
+        paddle.seed(1)
     return _with_backward(trial, _for_any_size[trial.row](tensors))
 
 

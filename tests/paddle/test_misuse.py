@@ -103,6 +103,8 @@ REFUSED = {
     "levels": ("1024 levels", lambda: ops.distribute_fpn_proposals(ones([1, 4]), 2, 2**31, 4, 9)),
     "no groups": ("must divide", lambda: ops.deform_conv2d(*[ones(IMAGE)] * 3, None, 1, 0, 1, 0)),
     "empty weight": ("positive", lambda: nn.SpectralNorm([0, 2])),
+    "list as a number": ("single number", lambda: paddle.diag(ones([2]), 0, [1, 2])),
+    "data_format": ("data_format", lambda: F.pad(ones(IMAGE), [1] * 4, data_format="HWCN")),
     "div_value": ("positive", lambda: nn.AdaptiveLogSoftmaxWithLoss(4, 4, [2], div_value=0)),
 }
 
@@ -113,6 +115,23 @@ def test_is_refused(name, is_compiled):
     message, call = REFUSED[name]
     with pytest.raises(ValueError, match=message):
         (paddle.jit.to_static(call, full_graph=True) if is_compiled else call)()
+
+
+@pytest.mark.parametrize("name", ["smooth_l1_loss", "log_loss", "kl_div", "poisson_nll_loss"])
+def test_a_column_does_not_meet_a_row_of_labels(name):
+    with pytest.raises(ValueError, match=rf"^{name}: each input needs its own label"):
+        getattr(F, name)(ones([3, 1]), ones([3]))
+    assert getattr(F, name)(ones([2, 3]), ones([3])).isfinite().all()
+
+
+def test_pad_takes_a_format_in_lower_case():
+    assert F.pad(ones([1, 2, 2, 3]), [1] * 4, data_format="nhwc").shape == [1, 4, 4, 3]
+
+
+def test_proposals_need_an_anchor_for_each_score():
+    anchors = ones([2, 2, 2, 4])
+    with pytest.raises(ValueError, match="shapes must be"):
+        ops.generate_proposals(ones([1, 1, 2, 2]), ones([1, 8, 2, 2]), ones([1, 2]), *[anchors] * 2)
 
 
 def test_a_tensor_of_sizes_is_not_listed_if_it_is_huge():

@@ -68,6 +68,8 @@ iota_p = Primitive(
 
 
 def full(shape: Shape, value: Any, dtype: DType) -> Tensor:
+    if type(value) in (list, tuple) and len(value) != 1:
+        raise ArgumentError(f"a single number is needed, but got {len(value)}.")
     if state.trace is None:
         checked_type(shape, dtype)
         array = _repeated(shape=shape, value=value, dtype=dtype)

@@ -57,7 +57,8 @@ def _is_by_chance(error: Exception) -> bool:
     """Whether it comes neither from a `raise` of ours nor from a function of the user's."""
     steps = list(traceback.walk_tb(error.__traceback__))
     packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in steps]
-    if not all(package in _OURS + _BENEATH for package in packages):
+    # With one step, the call did not fit the signature, and Python's message says so.
+    if len(steps) < 2 or not all(package in _OURS + _BENEATH for package in packages):
         return False
     last = error.__traceback__
     while last.tb_next is not None:

@@ -125,6 +125,17 @@ def generate_proposals(
     _require("generate_proposals", scores, 4)
     _require("generate_proposals", bbox_deltas, 4)
     _require("generate_proposals", img_size, 2, 2)
+    batch, kinds, *space = scores.shape
+    if (
+        list(bbox_deltas.shape) != [batch, 4 * kinds, *space]
+        or img_size.shape[0] != batch
+        or not anchors.size == variances.size == 4 * kinds * space[0] * space[1]
+    ):
+        shapes = [list(x.shape) for x in (scores, bbox_deltas, img_size, anchors, variances)]
+        raise ValueError(
+            "generate_proposals: the shapes must be [n, a, h, w], [n, 4 * a, h, w], [n, 2] and "
+            f"twice [h, w, a, 4], but are {shapes}."
+        )
     boxes, merits, counts = _chosen(
         *(_selection.generate_proposals, scores, bbox_deltas, img_size, anchors, variances),
         pre_nms_top_n=int(pre_nms_top_n),

@@ -150,7 +150,10 @@ def pad(
     rank = unwrap(x, "pad").ndim
     numbers = list(pad)
     pairs = list(zip(numbers[::2], numbers[1::2], strict=False))
-    after = [(0, 0)] * (len(pairs) == rank - 2 and data_format in ("NLC", "NHWC", "NDHWC"))
+    layout = str(data_format).upper() if data_format and len(pairs) == rank - 2 else "NCHW"
+    if layout not in ("NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC"):
+        raise AssertedError(f"pad: data_format must be like NCHW or NHWC, not {data_format!r}.")
+    after = [(0, 0)] * layout.endswith("C")
     if len(numbers) % 2 or len(pairs) > rank:
         raise ValueError(f"pad: at most {rank} pairs of widths are needed, but got {pad}.")
     if len(pairs) < rank or not pad_from_left_axis:

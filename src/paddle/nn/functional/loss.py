@@ -9,7 +9,7 @@ from paddle import tensor as T
 from paddle._core.aliases import aliased, target_alias
 from paddle._core.static_mode import one_op
 from paddle._ops import losses
-from paddle.nn.functional._reducing import reduced, require_shapes, weighted
+from paddle.nn.functional._reducing import reduced, require_paired, require_shapes, weighted
 from paddle.tensor._derived import rounded_once
 from paddle.tensor.tensor import Tensor
 
@@ -62,6 +62,7 @@ def smooth_l1_loss(
 
     Its slope there is `delta` if `is_huber`, and otherwise 1.
     """
+    require_paired("smooth_l1_loss", input, label)
     if not is_huber and delta == 0:
         return l1_loss(input, label, reduction)
     found = losses.huber(input, label, float(delta))
@@ -126,6 +127,7 @@ def log_loss(
     input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None
 ) -> Tensor:
     """The binary cross entropy of each probability, with `epsilon` added inside each logarithm."""
+    require_paired("log_loss", input, label)
     return (label - 1) * T.log(1 - input + epsilon) - label * T.log(input + epsilon)
 
 
@@ -139,6 +141,7 @@ def kl_div(
     name: str | None = None,
 ) -> Tensor:
     """`label * (log(label) - input)`. "batchmean" divides the sum by the first size."""
+    require_paired("kl_div", input, label)
     found = losses.kl_divergence(input, label, bool(log_target))
     if reduction == "batchmean":
         return found.sum() / (found.shape[0] if found.ndim else 1)
@@ -158,6 +161,7 @@ def poisson_nll_loss(
     """Minus the log likelihood of counts. `full` adds Stirling's estimate of `log(label!)`."""
     if not epsilon > 0:
         raise ValueError(f"poisson_nll_loss: epsilon must be positive, but is {epsilon}.")
+    require_paired("poisson_nll_loss", input, label)
     found = T.exp(input) - label * input if log_input else input - label * T.log(input + epsilon)
     if full:
         count = T.clip(label, 1)
