@@ -43,6 +43,7 @@ def counted(*shape, start=0):
         ({"a": [GRID["a"]]}, ['a -> b, permute="[1, 2, 0]"'], {"b": counted(2, 3, 1).tolist()}),
         (GRID, ["a -> m[1:4], axis=-1"], {f"m_{n + 1}": [[n], [n + 3]] for n in range(3)}),
         (QKV, ["v, k -> c, axis=0", "q -> d"], {"c": [[6, 7], [4, 5]], "d": QKV["q"]}),
+        (QKV, ["v, k -> c, axis=0q -> d"], {"c": [[6, 7], [4, 5]], "d": QKV["q"]}),
         (QKV, [f"q, k, v -> f, fused_qkv, {HEADS}"], {"f": [[0, 1, 4, 6, 2, 3, 5, 7]]}),
         (QKV, [f"q, k, v -> f, fused_qkv_old, {HEADS}"], {"f": [list(range(8))]}),
         ({"g": [[0], [1]], "u": [[2], [3]]}, ["g^T, u^T -> f, fused_ffn"], {"f": QKV["q"]}),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ _ID = r"\$LAYER_ID_OFFSET|\$LAYER_ID|\$EXPERT_ID"
 _NAME = re.compile(rf"((?:[\w.*@/-]|{_ID})+)(?:\[ *([0-9]+) *: *([0-9]+) *\])?\s*(\^T)?")
 #: One that is not within the brackets of a list.
 _COMMA = re.compile(r",(?![\s0-9,-]*\])")
+#: The value of an option, with a name after it and no comma between.
+_LAST_VALUE = re.compile(r"""= *(?:[0-9]++|'[^']*'|"[^"]*")(?=\s*\w)""")
 
 
 class Name(NamedTuple):
@@ -56,11 +59,18 @@ def statements_of(config: Any) -> list[Statement]:
             f"{config!r:.80}."
         )
     is_reversed, found = bool(config.get("aoa_config_reverse")), []
+    texts = [one for text in texts for one in _separated(text)]
     for text in reversed(texts) if is_reversed else texts:
         with quoting(text):
             statement = _parsed(text)
             found.append(_reversed(statement) if is_reversed else statement)
     return found
+
+
+def _separated(text: str) -> list[str]:
+    """Libraries run two statements together, where a list of strings lacks a comma."""
+    ends = [match.end() for match in _LAST_VALUE.finditer(text)] if text.count("->") > 1 else []
+    return [text[start:stop] for start, stop in itertools.pairwise([0, *ends, len(text)])]
 
 
 def _parsed(text: str) -> Statement:
