@@ -34,7 +34,9 @@ def split(joint: Graph, seed_count: int, result_count: int, hint: Hints) -> tupl
     if has_marks(forward.nodes):
         # Among them is work that only the backward half uses. It would have all repeated at once.
         repeated.update(joint.nodes[: joint.nodes.index(forward.nodes[-1])])
-    backward = _just_in_time(subgraph(joint, [*saved, *seeds], grads), repeated)
+    # Cut at `saved` alone, it would repeat the nodes that find sizes, whose operands are not saved.
+    nodes = subgraph(joint, [*kept, *seeds], grads).nodes
+    backward = _just_in_time(Graph([*saved, *seeds], nodes, list(grads)), repeated)
     return detached(subgraph(joint, inputs, [*results, *saved])), detached(backward)
 
 

@@ -81,6 +81,8 @@ class Segments:
 class _LazyRecorder(Recorder):
     """While its walker is on a known trail it records nothing, until anything else needs it to."""
 
+    can_interrupt = True
+
     def __init__(self, segments: Segments, trails: Trails, options: Options) -> None:
         self._segments, self._trails, self._options = segments, trails, options
         self._is_in_op = False

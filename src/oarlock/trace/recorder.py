@@ -75,6 +75,8 @@ class Recorder:
 
     #: True for a recorder that keeps the calls themselves, to be made later, and no graph.
     defers_calls = False
+    #: Whether Python may be given a traced tensor's elements, at the cost of ending the graph.
+    can_interrupt = False
 
     def __init__(self, sites: Sites | None = None) -> None:
         self.parent: Recorder | None = state.trace
@@ -101,6 +103,8 @@ class Recorder:
         self._constants: set[Tensor] = self.parent._constants if self.parent else set()
         #: The values whose elements Python has been given.
         self.known: dict[Value, Array] = {}
+        #: Copies that are views in eager code, each with what carries out a write to its storage.
+        self.stands_for_view: dict[Storage, Callable[[Tensor, Tensor, bool], None]] = {}
 
     def add_input(
         self,
@@ -283,7 +287,14 @@ class Recorder:
 
     def takes_write(self, target: Tensor, source: Tensor, invalidates: bool) -> bool:
         """Whether the recorder has dealt with a write in a way of its own."""
-        return False
+        storage = target.storage
+        if storage is None or (write_through := self.stands_for_view.pop(storage, None)) is None:
+            return False
+        try:
+            write_through(target, source, invalidates)
+        finally:
+            self.stands_for_view[storage] = write_through
+        return True
 
     def interrupts_for_gradients(
         self, outputs: Sequence[Tensor], targets: Sequence[Tensor] | None

@@ -4,6 +4,7 @@ Integers, slices, None and Ellipsis give a view. Tensors, arrays and lists in th
 that view by NumPy's rules, and give a copy.
 """
 
+import functools
 import itertools
 from dataclasses import dataclass, field
 from typing import Any
@@ -70,7 +71,8 @@ def _normalized(item: Any) -> Any:
         item = from_data(_with_handles(item), dtypes.int64 if is_empty else None)
     if type(item) is Tensor:
         is_integer = item.ndim == 0 and item.dtype in dtypes.INTEGERS
-        return to_number(item) if is_integer and state.trace is None else item
+        can_read = state.trace is None or state.trace.can_interrupt
+        return to_number(item) if is_integer and can_read else item
     if item is None or item is Ellipsis or isinstance(item, int | slice | Symbolic):
         return item
     raise ArgumentError(
@@ -192,9 +194,31 @@ def get_item(x: Tensor, key: Any) -> Tensor:
     selection = _select(x, key)
     if not selection.picks:
         return selection.view
+    picked = _picked(selection)
+    if all(index.ndim == 0 and index.dtype != dtypes.bool_ for _, index in selection.picks):
+        # Only a whole graph comes here. Eager code reads such indices, and gives a view.
+        fixed = _Selection(selection.view, [(axis, copy(index)) for axis, index in selection.picks])
+        through = functools.partial(_write_through, fixed, picked)
+        state.trace.stands_for_view[picked.own_storage()] = through
+    return picked
+
+
+def _picked(selection: _Selection) -> Tensor:
     picking = _Picking(selection)
     picked = indexing.gather_p(picking.flat, picking.positions, axis=picking.axis)
     return _in_shape(picked, picking.shape)
+
+
+def _write_through(
+    selection: _Selection, picked: Tensor, target: Tensor, source: Tensor, invalidates: bool
+) -> None:
+    """Write to `target`, a view of `picked`, as if that were a view of what it was picked from."""
+    is_taped = state.grad_enabled and (target.base or target) is (picked.base or picked)
+    with state.using(grad_enabled=is_taped):
+        write(picked, _picked(selection), invalidates=False)
+    write(target, source, invalidates=invalidates)
+    with state.using(grad_enabled=is_taped):
+        write(selection.view, _assigned(selection, picked), invalidates=invalidates)
 
 
 _MOST_EMPTY_PIECES = 2**20

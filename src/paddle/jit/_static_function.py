@@ -109,7 +109,8 @@ class StaticFunction:
             key = kind, (slots, held)
 
         def on_engine_tensors(values: list[Any]) -> tuple[list[Any], Any]:
-            given = _wrapped(values, {})
+            given_handles: dict[int, Any] = {}
+            given = _wrapped(values, given_handles)
             given_args, given_kwargs = trees.unflatten(structure, given)
             if state.trace is None:
                 # A call that cannot be compiled runs eagerly, and needs no rewriting.
@@ -122,16 +123,29 @@ class StaticFunction:
                 self._remember(kind, layers)
             results, shape = trees.flatten(returned, _is_result)
             assigned, form = trees.flatten(list(assignments.values()), _is_traced)
-            outputs = [x._impl if isinstance(x, Handle) else x for x in results + assigned]
+            # An op such as `unsqueeze_` points an argument's handle at another tensor.
+            reshaped = {
+                number: handle
+                for number, value in enumerate(values)
+                if (handle := given_handles.get(id(value))) is not None
+                and handle._impl is not value
+            }
+            everything = [*reshaped.values(), *results, *assigned]
+            outputs = [x._impl if isinstance(x, Handle) else x for x in everything]
             if state.trace is not None:
                 aliases.check(state.trace, [current(x) for x in outputs if type(x) is Tensor])
-            return outputs, (shape, list(assignments), form)
+            return outputs, (list(reshaped), shape, list(assignments), form)
 
         arguments = [_to_engine(leaf) for leaf in leaves]
         places = [(n, axis) for n, leaf in enumerate(leaves) for axis in unknown.get(id(leaf), ())]
-        results, (shape, assigned, form) = self._graphs.call(
+        results, (reshaped, shape, assigned, form) = self._graphs.call(
             on_engine_tensors, arguments, key, places, options
         )
+        if reshaped:
+            for number, result in zip(reshaped, results, strict=False):
+                if isinstance(leaves[number], Handle):
+                    leaves[number]._impl = result
+            results = results[len(reshaped) :]
         handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
         wrapped = _wrapped(results, handles)
         returned = trees.unflatten(shape, wrapped)

@@ -1,0 +1,58 @@
+"""Programs that the fuzzer has found to be compiled wrongly, cut down to their fault."""
+
+import textwrap
+
+import pytest
+
+from fuzzer.checking import check
+from fuzzer.programs import Input, Program
+
+TAPED = Input("float32", (4, 3), wants_gradient=True)
+COUNT = Input("int64", (), "count")
+
+
+def program(body, calls=({}, {}), order=0, declares=False, **inputs):
+    lines = textwrap.indent(textwrap.dedent(body).strip(), "    ")
+    source = f"def program({', '.join(inputs)}):\n{lines}\n"
+    return lambda mode: Program(source, inputs, list(calls), mode, declares, order)
+
+
+CASES = {
+    "a size that data decides and no gradient needs": program(
+        "return [paddle.unique(x), y * y]", order=1, x=TAPED, y=TAPED
+    ),
+    "a write through a tensor's index": program(
+        """
+        row = x[count]
+        x[:, 0] = 2.0
+        row[1] = 3.0
+        x[count][count % 2].scale_(2.0)
+        return [x * x]
+        """,
+        order=2,
+        x=TAPED,
+        count=COUNT,
+    ),
+    "a write through a loop's index": program(
+        """
+        for i in range(count):
+            x[i][1:] = x[i + 1][:2] * 2
+        return [x * x]
+        """,
+        order=1,
+        x=TAPED,
+        count=COUNT,
+    ),
+    "an argument that gets another shape": program(
+        "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
+    ),
+    "an argument that gets another dtype": program(
+        "x.tanh_(); return [x + x]", x=Input("uint8", (3,))
+    ),
+}
+
+
+@pytest.mark.parametrize("mode", ["whole", "segments"])
+@pytest.mark.parametrize("name", CASES)
+def test_compiled_code_gives_eager_results(name, mode):
+    assert check(CASES[name](mode))["compared"]
