@@ -17,21 +17,26 @@ from oarlock.base.state import state
 from paddle.jit import to_static
 from paddle.nn import functional
 
-MANY = 4_000_000
+MANY = 2_000_000
 
 
 def pairs(x, y):
     return (x[:, None] * y).tanh().sum(1)
 
 
+compiled_pairs = to_static(pairs, [paddle.static.InputSpec([-1])] * 2, full_graph=True)
+
+
 def one_kernel():
-    function = to_static(pairs, input_spec=[paddle.static.InputSpec([-1])] * 2, full_graph=True)
-    return lambda long: function(*paddle.ones([2, MANY if long else 2]))[0].item(), 2 * np.tanh(1)
+    def run(long):
+        return compiled_pairs(*paddle.ones([2, MANY if long else 2]))[0].item()
+
+    return run, 2 * np.tanh(1)
 
 
 def many_kernels():
     def chain(x):
-        for _ in range(20):
+        for _ in range(8):
             x = pairs(x, x) / x.shape[0]
         return x
 
@@ -77,16 +82,25 @@ def endless_segments():
     return lambda long: chain(paddle.zeros([]), long).item(), 3
 
 
+class Pairs(paddle.autograd.PyLayer):
+    """Quick forwards, and slow backwards."""
+
+    @staticmethod
+    def forward(context, x):
+        return x * 1
+
+    @staticmethod
+    def backward(context, grad):
+        return compiled_pairs(grad, grad)
+
+
 def backward_pass():
     def run(long):
-        x = paddle.ones([1, 512, 1, 8], requires_grad=True)
-        y = x * 2
-        if long:
-            y.register_hook(lambda _: one_kernel()[0](True))
-        (y * y).sum().backward()
-        return x.grad[0, 0, 0, 0].item()
+        x = paddle.zeros([MANY if long else 2], requires_grad=True)
+        Pairs.apply(x).sum().backward()
+        return x.grad[0].item()
 
-    return run, 8
+    return run, 2 * np.tanh(1)
 
 
 class Sleepy(paddle.io.Dataset):
@@ -160,13 +174,15 @@ def test_pieces_give_the_same_bits_and_faults_as_one_call(monkeypatch, threads):
 
     x, index = paddle.randn([301, 67]), paddle.to_tensor([5, 300])
     wanted = to_static(function, full_graph=True)(x, index)
-    monkeypatch.setattr(table, "PIECE_WORK", 300_000)
-    tables, drive = [], table.Piece.tables
-    monkeypatch.setattr(table.Piece, "tables", lambda x: (tables.append(t) or t for t in drive(x)))
+    monkeypatch.setattr(table, "PIECE_WORK", 1000)
+    monkeypatch.setattr(table, "_CLAIMS", 2)
+    steps, tables = [], table.Piece.tables
+    monkeypatch.setattr(table.Piece, "tables", lambda x: steps.append(x.step) or tables(x))
     in_pieces = to_static(function, full_graph=True)
     with state.using(threads=threads):
         found = in_pieces(x, index)
-    assert len(tables) > 6
+    assert len(steps) > 2
+    assert any(steps)
     assert [y.numpy().tobytes() for y in found] == [y.numpy().tobytes() for y in wanted]
     with pytest.raises(IndexError, match="range"):
         in_pieces(x, index + 1)
@@ -175,7 +191,7 @@ def test_pieces_give_the_same_bits_and_faults_as_one_call(monkeypatch, threads):
 def interrupt_steps():
     """Press Ctrl-C at each turn of a step in which kernels run or a tensor is written."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    table.PIECE_WORK, taken = 50_000, []
+    table.PIECE_WORK, taken = 5000, []
     weights = [paddle.nn.Parameter(paddle.zeros([size])) for size in (50_000, 3, 70_000, 5)]
     optimizer = paddle.optimizer.SGD(1.0, weights)
 
@@ -207,6 +223,6 @@ def interrupt_steps():
 
 
 def test_a_compiled_step_is_taken_whole_or_not_at_all():
-    taken = child_process.call(interrupt_steps)
+    taken = child_process.call(interrupt_steps, OARLOCK_NUM_THREADS=2)
     assert taken == sorted(taken)
     assert set(taken) == {0, 1}

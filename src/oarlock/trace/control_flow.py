@@ -223,6 +223,11 @@ class _Cond(_Flow):
 _WHILE, _WHILE_GRADIENT, _COND = _While(), _WhileGradient(), _Cond()
 
 
+#: How deep regions may nest, and how many of those may be loops. Each takes a dozen of Python's
+#: frames, and each loop traces what is inside it at least twice.
+MAX_NESTING, MAX_NESTED_LOOPS = 64, 12
+
+
 class Region(Recorder):
     """Records a branch or a loop's body. A body's first inputs are the loop's variables."""
 
@@ -233,6 +238,12 @@ class Region(Recorder):
             self.add_input(type, type.dtype in dtypes.INEXACT, device=device)
             for type, device in variables
         ]
+        depth, loops = self.parent._nesting if isinstance(self.parent, Region) else (0, 0)
+        self._nesting: tuple[int, int] = depth + 1, loops + bool(self.variables)
+        if self._nesting[0] > MAX_NESTING:
+            self.interrupt(f"branches and loops on tensors nest more than {MAX_NESTING} deep")
+        if self._nesting[1] > MAX_NESTED_LOOPS:
+            self.interrupt(f"loops on tensors nest more than {MAX_NESTED_LOOPS} deep")
 
     def entered(self) -> AbstractContextManager[None]:
         return state.using(trace=self, origin="")

@@ -22,6 +22,9 @@ from oarlock.primitives.conversion import copy, overwrite_untaped, stop_gradient
 from oarlock.runtime.device_arrays import device_among, on_host
 from oarlock.trace.folding import as_sizes, constant_as_sizes, fold
 
+#: The most public ops in one graph or region, which is how an endless Python loop ends.
+MAX_OPS = 200_000
+
 
 class Boundary(TapeNode):
     """Where the tape inside a trace ends. What a backward pass leaves here goes on outside."""
@@ -94,6 +97,7 @@ class Recorder:
 
     def start(self) -> None:
         self.graph = Graph()
+        self._applied = 0
         self.inputs: list[Input] = []
         self.input_of: dict[Storage, Input] = {}
         self._captured: dict[int, Input] = {}
@@ -135,6 +139,9 @@ class Recorder:
         self, name: str, function: Callable[..., Any], operands: list[Any], modes: Hashable
     ) -> Any:
         """Trace the public op `name`. `modes` holds all but `operands` that it depends on."""
+        self._applied += 1
+        if self._applied > MAX_OPS:
+            self.interrupt(f"it has more than {MAX_OPS:,} ops")
         origin = self.sites.note(name)
         if self.interceptor is not None:
             return self.interceptor(name, function, operands)

@@ -60,11 +60,14 @@ def from_data(data: Any, dtype: DType | None = None) -> Tensor:
 
 def _is_of_tensors(data: Any) -> bool:
     """Whether nested lists are to be stacked as tensors, not read by NumPy."""
-    if state.trace is not None:
-        return _holds_traced(data)
-    while isinstance(data, list | tuple) and data:
-        data = data[0]
-    return isinstance(data, Handle | Tensor)
+    first, depth = data, 0
+    while isinstance(first, list | tuple) and first:
+        first, depth = first[0], depth + 1
+        if depth > sources.MAX_RANK:
+            raise ArgumentError(
+                f"a tensor has at most {sources.MAX_RANK} axes, but the lists are nested deeper."
+            )
+    return isinstance(first, Handle | Tensor) if state.trace is None else _holds_traced(data)
 
 
 def _common_dtype(kinds: set[DType]) -> DType:
@@ -90,6 +93,8 @@ def _to_array(data: Any, wanted: DType | None = None) -> Array:
         raise ArgumentError(
             "the nested lists must all have the same length at each depth."
         ) from None
+    if array.ndim > sources.MAX_RANK:
+        sources.checked_type(array.shape, array.dtype)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if array.dtype not in dtypes.ALL:
         raise ArgumentError(f"the data must be numbers of at most 64 bits, but is {array.dtype}.")

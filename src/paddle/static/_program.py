@@ -10,6 +10,7 @@ from typing import Any
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
+from oarlock.trace.control_flow import MAX_NESTING
 from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike, VarType, to_engine
 from paddle.static._for_test import in_test_form
@@ -208,6 +209,11 @@ class Program:
         return sum(len(block.ops) for block in self.blocks)
 
     def new_block(self) -> Block:
+        depth, index = 1, self.current_block_idx
+        while index > 0:
+            depth, index = depth + 1, self.blocks[index].parent_idx
+        if depth > MAX_NESTING:
+            raise ValueError(f"Branches and loops nest more than {MAX_NESTING} deep.")
         self.blocks.append(Block(self, len(self.blocks), self.current_block_idx))
         return self.blocks[-1]
 

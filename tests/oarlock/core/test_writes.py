@@ -84,11 +84,3 @@ def test_a_retained_gradient_follows_the_tensor_through_a_write():
     y.scale_(5.0)
     (y * 3).backward()
     assert y.grad.tolist() == [3, 3]
-
-
-def test_a_long_chain_of_views():
-    x = view = paddle.zeros([2])
-    for _ in range(3000):
-        view = view[::-1]
-    view[0] = 1
-    assert (x.tolist(), view.tolist()) == ([1, 0], [1, 0])

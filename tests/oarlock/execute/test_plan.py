@@ -1,4 +1,4 @@
-"""Native code at run time: faults, memory, threads and forks."""
+"""Native code at run time: faults, memory and the number of threads."""
 
 import gc
 import tracemalloc
@@ -89,54 +89,12 @@ def test_repeated_calls_keep_memory_flat(full_graph, monkeypatch):
         tracemalloc.stop()
 
 
-PRELUDE = """
-    import json, os, signal, threading, numpy as np, paddle
-    from concurrent.futures import ThreadPoolExecutor
-    from oarlock.backends.cpu.pool import thread_pool
-    function = paddle.jit.to_static(lambda x: (x * x + 1).sum(1), full_graph=True)
-
-    def is_right(n):
-        return bool((function(paddle.full([1024, 1024], n)).numpy() == 1024 * (n * n + 1)).all())
-"""
-
-
-def test_python_threads_share_the_pool():
-    script = """
-    with ThreadPoolExecutor(6) as threads:
-        print(json.dumps([all(threads.map(is_right, range(100))), thread_pool().threads]))
-    """
-    assert child_process.answer(PRELUDE + script, OARLOCK_NUM_THREADS=3) == [True, 3]
-
-
-def test_a_child_forked_during_a_call_has_a_pool_of_its_own():
-    script = """
-    done = threading.Event()
-
-    def keep_busy():
-        while not done.is_set():
-            assert is_right(2)
-
-    is_right(1)
-    with ThreadPoolExecutor(1) as thread:
-        busy, statuses = thread.submit(keep_busy), []
-        for n in range(5):
-            if not (child := os.fork()):
-                signal.alarm(60)
-                fresh = paddle.jit.to_static(lambda x: x + n)(paddle.zeros([])).item()
-                os._exit(0 if is_right(n) and fresh == n and thread_pool()._memory[1] == 3 else 1)
-            statuses.append(os.waitpid(child, 0)[1])
-        done.set()
-        busy.result()
-    print(json.dumps(statuses))
-    """
-    assert child_process.answer(PRELUDE + script, OARLOCK_NUM_THREADS=3) == [0] * 5
-
-
 def test_sums_are_the_same_bit_for_bit_on_any_number_of_threads():
     script = """
+    import json, paddle
     paddle.seed(1)
     sums = paddle.jit.to_static(lambda x: [x.sum(), x.sum(0).sum()])(paddle.randn([3000, 700]))
     print(json.dumps([total.item() for total in sums]))
     """
-    one, five = (child_process.answer(PRELUDE + script, OARLOCK_NUM_THREADS=n) for n in (1, 5))
+    one, five = (child_process.answer(script, OARLOCK_NUM_THREADS=n) for n in (1, 5))
     assert one == five

@@ -38,6 +38,11 @@ def version_1(quota, folder="cpu"):
         ({**NESTED, f"{GROUPS}/jobs/other/cpu.max": "3 1"}, 8),
         (version_1("300000\n"), 3),
         (version_1("-1\n"), 8),
+        # A container is told its group's path on the host, but has that group at the root.
+        ({**NESTED, f"{GROUPS}/cpu.max": "150000 100000\n"}, 1),
+        ({"proc/self/cgroup": "4:cpu,cpuacct:/docker/3f\n", **version_1("400000\n")}, 4),
+        # Both versions are mounted, and the first has the processors.
+        ({"proc/self/cgroup": "3:cpuset:/\n2:cpu:/a\n0::/b\n", **version_1("500000", "cpu/a")}, 5),
         (
             {
                 "proc/self/cgroup": "5:pids:/\n4:cpu,cpuacct:/job\n",

@@ -26,8 +26,8 @@ _THREAD_GAP = 2048
 _GROWTH, _MOST_WASTE = 1.25, 8
 #: The work that a thread does before Python looks for Ctrl-C: about a tenth of a second's.
 PIECE_WORK = 1 << 31
-#: The fewest items that a thread has in a piece, so that those of unequal work even out.
-_PIECE_ITEMS = 4
+#: A table with no more pieces than this is not worth cutting.
+_FEW_PIECES = 4
 #: The words before a table's first launch, and the places of three that a piece changes.
 _HEADER, _BEGIN, _ITEMS, _GRAIN = 3, 2, 4, 5
 
@@ -141,7 +141,7 @@ class Tables:
 
     def in_pieces(self, whole: Table, sizes: Mapping[str, int], border: int) -> list[Piece]:
         """A long table as pieces, one beginning at launch `border`. A short one has none."""
-        if whole.work <= PIECE_WORK:
+        if whole.work <= _FEW_PIECES * PIECE_WORK * self._threads:
             return []
         starts, steps, room = [], [], 0
         for number, launch in enumerate(self._launches):
@@ -149,7 +149,8 @@ class Tables:
             threads = self._threads if self._grain(items, work) else 1
             each = items * work // threads
             if each > room or number in (0, border):
-                most = threads * max(_PIECE_ITEMS, PIECE_WORK // max(work, 1))
+                # With fewer claims than a whole launch has, threads would wait longer at the end.
+                most = threads * max(_CLAIMS, PIECE_WORK // max(work, 1))
                 # Steps are equal, and deal evenly to the threads.
                 step = -(-items // (-(-items // most) * threads)) * threads if items > most else 0
                 starts.append(number)

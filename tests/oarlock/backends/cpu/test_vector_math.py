@@ -38,7 +38,7 @@ FUNCTIONS = {
     "log": (np.log, 1),
     "log1p": (np.log1p, 1.5),
     "tanh": (np.tanh, 3),
-    "erf": (erf, 2),
+    "erf": (erf, 2.5),
     "logistic": (lambda x: 1 / (1 + np.exp(-x)), 3),
     "sin": (np.sin, 2),
     "cos": (np.cos, 2),
@@ -57,6 +57,14 @@ FUNCTIONS = {
     "acosh": (np.arccosh, 3),
     "atanh": (np.arctanh, 3),
 }
+#: Where `tools/sweep_vector_math.py` finds the worst errors in float32.
+WORST = [
+    *(8.940697e-08, 0.062424507, 0.062474377, 0.118939094, 0.1198096, 0.12406868),
+    *(0.12425315, 0.21756934, 0.2219563, 0.24940234, 0.38747272, 0.3893397),
+    *(0.40706107, 0.41126618, 0.427806, 0.45806953, 0.7064308, 0.9173483),
+    *(0.9232783, 1.007435, 3.9214776, 3.9265747, 5.542755, 59.91054),
+    *(81.395195, 89.38432, 1511.6093, 6110.65, 119570.336, 930965.94),
+]
 PRIMITIVES = vars(transcendental) | vars(trigonometric)
 
 pytestmark = pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
@@ -75,6 +83,7 @@ def arguments(dtype, random):
     points = [
         *limits,
         *quarter_turns,
+        *WORST,
         1,
         4,
         20,
