@@ -18,29 +18,32 @@ from misuse.trials import FAULTS, MODES, trials_of, verdicts, warm_up
 BATCH = 40
 
 parser = argparse.ArgumentParser(prog="python -m misuse", description=__doc__)
-parser.add_argument("--mode", choices=MODES, default="eager")
-parser.add_argument("--share", type=float, default=1.0, help="of the calls, from 0 to 1")
+for mode in MODES:
+    parser.add_argument(f"--{mode}", type=float, default=0, help="the share to run, from 0 to 1")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("-k", default="", help="a pattern that a row's id must hold")
 parser.add_argument("--change", default="", help="a pattern that a change's label must hold")
 parser.add_argument("--log", default=os.devnull, help="a file for a line of JSON for each call")
 options = parser.parse_args()
+counts = {mode: collections.Counter() for mode in MODES if getattr(options, mode)}
+if not counts:
+    parser.error("give a share for at least one mode, as in --eager 1")
 
 warm_up()
-counts = collections.Counter()
-rows = (row for row in ROWS.items() if re.search(options.k, row[0]))
+chosen = (
+    [x for x in found if re.search(options.change, x.change.label)]
+    for mode in counts
+    for row, case in ROWS.items()
+    if re.search(options.k, row)
+    if (found := trials_of(row, case, mode, getattr(options, mode), options.seed))
+)
 with open(options.log, "w") as log:
-    while batch := list(itertools.islice(rows, BATCH)):
-        trials = [
-            trial
-            for row in batch
-            for trial in trials_of(*row, options.mode, options.share, options.seed)
-            if re.search(options.change, trial.change.label)
-        ]
+    while batch := list(itertools.islice(chosen, BATCH)):
+        trials = list(itertools.chain(*batch))
         for trial, (verdict, *rest) in zip(trials, verdicts(trials), strict=True):
-            counts[verdict] += 1
-            print(json.dumps([trial.row, trial.change.label, verdict, *rest]), file=log)
+            counts[trial.mode][verdict] += 1
+            print(json.dumps([trial.row, trial.change.label, verdict, *rest, trial.mode]), file=log)
             if verdict in FAULTS:
                 print(f"{verdict}: {trial}\n    {rest[0]} {rest[1]}", flush=True)
 print(json.dumps(counts))
-sys.exit(any(counts[fault] for fault in FAULTS))
+sys.exit(any(count[fault] for count in counts.values() for fault in FAULTS))

@@ -1,9 +1,13 @@
-"""The valid calls: the op database's, and one for each tensor function that has no row there."""
+"""The valid calls: the op database's, the legacy ops', and one for every other function."""
 
 import copy
 
+import numpy as np
+
+import legacy_ops.rows
 import paddle
 from op_database import Case, Refused, index, mask, positive, real, unit, values
+from op_database.case import mapped
 from op_database.discovery import ROWS as DATABASE
 
 ROWS = {name: case for name, case in DATABASE.items() if not isinstance(case, Refused)}
@@ -56,6 +60,22 @@ def written(op, x, *args):
     op(x, *args)
     return x
 
+
+def add_legacy(name, row):
+    def via(_, inputs, attributes):
+        from paddle._legacy.table import lookup  # noqa: PLC0415
+
+        slots = {slot: legacy_ops.listed(held) for slot, held in inputs.items()}
+        return list(lookup(row.type).run(slots, attributes).values())
+
+    inputs = mapped(lambda x: values(x, x.dtype.name), np.ndarray, row.inputs)
+    options = {"via": via, "reads": True, "derivatives": int(bool(row.grad)), "random": True}
+    ROWS[f"legacy-{name}"] = Case(f"legacy.{row.type}", None, inputs, row.attrs, **options)
+
+
+for _name, _row in legacy_ops.ROWS.items():
+    if not _row.lengths:
+        add_legacy(_name, _row)
 
 # fmt: off
 X, SQUARE, ROW, CUBE = real(3, 4), real(4, 4), real(4), real(2, 3, 4)

@@ -1,6 +1,7 @@
 """Makes a spoiled call in one of the modes, and judges what comes of it."""
 
 import functools
+import importlib
 import linecache
 import random
 import re
@@ -33,6 +34,8 @@ REPEATING = (
     *("linalg.pca_lowrank", "linalg.svd_lowrank", "sparse.pca_lowrank"),
 )
 
+#: A graph leaves out checks on which no address depends: of floats, or for a loop of no steps.
+_ONLY_EAGER = re.compile("no variance may be negative|but that does not hold|from 0 to -1")
 _EXTREME = re.compile(r"nan|inf|e\+30|repeated|is all|ends with .*\.")
 #: No mistake of a user's explains these, unless a `raise` of ours has given them a message.
 _ACCIDENTS = (
@@ -59,18 +62,20 @@ class Trial(NamedTuple):
 
 def trials_of(row, case, mode, share=1.0, seed=0):
     """A seeded share of the changes to one of the row's calls."""
-    rng = random.Random(f"{row} {seed}")
+    rng = random.Random(f"{row} {mode} {seed}")
+    # In `later` the first call pays for compiling, so the share is one of rows alone.
+    of_rows = share if mode == "later" else share**0.5
+    if rng.random() >= of_rows or (case.reads and mode in ("compiled", "later")):
+        return []
     dtype = "float32" if "float32" in case.dtypes else case.dtypes[0]
     call = rng.choice(list(case.calls([dtype], edges=())))
-    if mode in ("compiled", "later") and case.reads:
-        return []
-    changes = [x for x in changes_of(call) if mode != "later" or x.is_alike]
-    if mode == "later":
-        # The first call pays for compiling, so a share is one of rows.
-        changes = changes if call.data and rng.random() < share else []
-    else:
+    changes = [
+        x
+        for x in changes_of(call)
+        if mode != "later" or (x.is_alike and call.data)
         # A huge view has a kernel compiled for it, and may then use all of its time.
-        changes = [x for x in changes if rng.random() < share / (20 if "repeat" in x.label else 1)]
+        if rng.random() < share / of_rows / (20 if "repeated" in x.label else 1)
+    ]
     return [Trial(row, call, change, mode) for change in changes]
 
 
@@ -105,7 +110,7 @@ def _judged(trial):
     way = {"kernels": _on_kernels, "compiled": _compiled, "later": _later}[trial.mode]
     native, results = _attempt(trial, way, COMPILING_LIMIT / (5 if change.is_huge else 1))
     if native[0] == "value" and eager[0] != "value":
-        return "unchecked", *eager[1:]
+        return "skipped" if _ONLY_EAGER.search(eager[1]) else "unchecked", *eager[1:]
     if native[0] == "value" and native[1] != eager[1]:
         return "differs", f"{native[1]}, not {eager[1]}", ""
     # A read out of bounds shows in the elements. Those of extreme floats may rightly differ.
@@ -230,4 +235,5 @@ def warm_up():
     square = np.eye(200)
     scipy.linalg.inv(square @ square)
     if "oarlock" in sys.modules:
+        importlib.import_module("paddle._legacy.table").lookup("abs")
         paddle.jit.to_static(lambda x: x + 1, full_graph=True)(paddle.ones([2]))

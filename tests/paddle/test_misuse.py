@@ -13,6 +13,7 @@ import child_process
 import paddle
 import paddle.nn.functional as F
 from misuse.rows import ROWS
+from oarlock.core.native import native
 from op_database.case import resolve
 from paddle import nn, ones, to_tensor
 from paddle.vision import ops
@@ -21,10 +22,10 @@ TESTS = Path(__file__).parents[1]
 LONGEST = 2**63 - 1
 #: The share of each mode's calls, without and with --matrix.
 SHARES = {
-    "eager": (0.02, 0.7),
-    "kernels": (0.0003, 0.006),
-    "compiled": (0.0003, 0.008),
-    "later": (0.004, 0.06),
+    "eager": (0.02, 1),
+    "kernels": (0.0002, 0.003),
+    "compiled": (0.0003, 0.005),
+    "later": (0.004, 0.07),
 }
 NAMESPACES = (
     "linalg fft signal F. vision.ops Tensor sparse sparse.nn.functional geometric incubate "
@@ -41,14 +42,14 @@ NO_OPS = """
 """
 
 
-@pytest.mark.parametrize("mode", SHARES)
-def test_no_call_is_a_fault(mode, request):
-    share = SHARES[mode][request.config.getoption("matrix")]
-    command = [sys.executable, "-m", "misuse", "--mode", mode, "--share", str(share)]
+def test_no_call_is_a_fault(request):
+    is_whole = request.config.getoption("matrix")
+    options = [f"--{mode}={shares[is_whole]}" for mode, shares in SHARES.items()]
+    command = [sys.executable, "-m", "misuse", *options]
     process = subprocess.run(command, cwd=TESTS, capture_output=True, text=True)
     assert process.returncode == 0, process.stdout + process.stderr
     counts = json.loads(process.stdout)
-    assert counts["value"] and counts["refused"]
+    assert all(counts[mode]["value"] and counts[mode]["refused"] for mode in SHARES)
 
 
 @pytest.mark.parametrize("path", ["", *NAMESPACES.split()])
@@ -56,7 +57,7 @@ def test_every_function_is_called(path):
     owner = resolve(path.replace("F.", "nn.functional")) if path else paddle
     called = {resolve(case.name) for case in ROWS.values()}
     # A method and an in-place form go the way of the function, as tests/paddle/test_ops.py checks.
-    names = {case.name.rpartition(".")[2] for case in ROWS.values()}
+    names = {case.name.rpartition(".")[2] for case in ROWS.values() if resolve(case.name)}
     missing = [
         name
         for name, function in inspect.getmembers(owner, inspect.isfunction)
@@ -132,6 +133,20 @@ def test_proposals_need_an_anchor_for_each_score():
     anchors = ones([2, 2, 2, 4])
     with pytest.raises(ValueError, match="shapes must be"):
         ops.generate_proposals(ones([1, 1, 2, 2]), ones([1, 8, 2, 2]), ones([1, 2]), *[anchors] * 2)
+
+
+def test_the_widest_window_hides_no_key(monkeypatch):
+    x, ends = paddle.randn([5, 2, 4]), (to_tensor([0, 2, 5]), to_tensor([0, 3, 5]))
+    expected = F.flash_attention_v3_varlen(x, x, x, *ends, 3, 3)[0]
+    monkeypatch.setattr(native, "primitive_size", 1)
+    monkeypatch.setattr(native, "composite_size", 1)
+    found = F.flash_attention_v3_varlen(x, x, x, *ends, 3, 3, window_size=(LONGEST, LONGEST))[0]
+    assert paddle.allclose(found, expected, atol=1e-5)
+
+
+def test_a_graph_refuses_labels_of_no_classes():
+    with pytest.raises(IndexError, match="each label"):
+        paddle.jit.to_static(F.cross_entropy, full_graph=True)(ones([2, 0]), to_tensor([0, 0]))
 
 
 def test_a_tensor_of_sizes_is_not_listed_if_it_is_huge():

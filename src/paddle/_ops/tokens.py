@@ -35,6 +35,9 @@ def checked_ids(ids: Tensor, count: Dim, what: str = "id") -> Tensor:
     require_dtype(ids.dtype, dtypes.INTEGERS)
     ids = cast(ids, dtypes.int64)
     try:
+        # With no classes the result is empty, and a graph would drop the check along with it.
+        if type(count) is int and count == 0 and 0 not in ids.shape:
+            raise BadIndexError
         return normalize_p(select(ids < 0, count, ids), size=count)
     except BadIndexError:
         raise BadIndexError(f"each {what} must be from 0 to {count - 1}, but one is not.") from None

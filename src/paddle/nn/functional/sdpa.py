@@ -36,6 +36,8 @@ def window_of(before: Any, after: Any, queries: Any, keys: Any) -> Tensor | Band
     """A window in which the last query is level with the last key. None is no limit."""
     if before is None and after is None:
         return None
+    # Kernels add a limit to a position, which must not overflow. No sequence is this long.
+    before, after = (min(x, 2**30) if type(x) is int else x for x in (before, after))
     band = Band(before, after, ends_meet=True)
     is_known = all(limit is None or type(limit) is int for limit in (before, after))
     return band if is_known else band_mask(band, queries, keys)
