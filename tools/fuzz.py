@@ -64,7 +64,7 @@ def fuzz(options):
                 report(worker, program, outcome, seed, options)
             elif outcome.tally["compared"]:
                 tally += traits(program)
-            if tally["drawn"] % 250 == 0 or tally["drawn"] == options.programs:
+            if tally["drawn"] % 100 == 0 or tally["drawn"] == options.programs:
                 print(", ".join(f"{k}: {n}" for k, n in sorted(tally.items())), flush=True)
     return tally
 

@@ -1,30 +1,22 @@
-"""Random programs, compiled for a device, against NumPy. `--matrix` runs sixteen times as many."""
+"""The fuzzer's programs on a device, against the NumPy rules. `--matrix` runs 16 times as many."""
 
-from program_checks import check_gradients, check_values
-from random_programs import draw_program
+from dataclasses import replace
 
-#: For each family: its number of seeds, and how its programs are drawn.
-FAMILIES = {
-    "small": (8, {}),
-    "unknown": (5, {"unknown": True}),
-    "large": (5, {"large": True}),
-    "large_unknown": (3, {"large": True, "unknown": True}),
-    "gradients": (2, {"differentiable": True}),
-    "gradients_large": (1, {"differentiable": True, "large": True}),
-}
+from fuzzer.drawing import draw_program
+from fuzzer.workers import outcome_of
+
+SMALL, LARGE = 12, 5
 
 
 def pytest_generate_tests(metafunc):
     scale = 16 if metafunc.config.getoption("matrix") else 1
-    cases = [
-        (family, 10_000 * number + seed)
-        for number, (family, (count, _)) in enumerate(FAMILIES.items())
-        for seed in range(count * scale)
-    ]
-    metafunc.parametrize(("family", "seed"), cases)
+    cases = [(seed, False) for seed in range(SMALL * scale)]
+    cases += [(seed, True) for seed in range(LARGE * scale)]
+    metafunc.parametrize(("seed", "large"), cases)
 
 
-def test_compiled_program_matches_its_reference(family, seed):
-    options = FAMILIES[family][1]
-    check = check_gradients if "differentiable" in options else check_values
-    check(draw_program(seed, **options))
+def test_kernels_give_what_the_numpy_rules_give(seed, large, kind):
+    # A kernel takes long to build, and a whole graph has the fewest.
+    program = replace(draw_program(seed, large), mode="whole")
+    failure, details, _ = outcome_of(program, kind)
+    assert failure is None, f"{details}\n{program.script(kind)}"

@@ -92,7 +92,7 @@ def _distance(a, b):
     return np.where(np.isnan(gap), np.inf, gap)
 
 
-def _difference(name, found, wanted, others):
+def difference(name, found, wanted, others):
     """What is wrong with `found`, given what the shaken runs have in its place. None if nothing."""
     if any(other is None or other.shape != wanted.shape for other in others):
         return None
@@ -155,7 +155,7 @@ def _compare(program, function, call, order, found, wanted):
                     return False
         with np.errstate(all="ignore"):
             differences = {
-                name: _difference(name, found.get(name), array, [run.get(name) for run in runs])
+                name: difference(name, found.get(name), array, [run.get(name) for run in runs])
                 for name, array in wanted.items()
             }
         wanted = {name: wanted[name] for name, text in differences.items() if text}

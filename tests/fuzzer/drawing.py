@@ -173,6 +173,9 @@ class _Writer:
         # Each program has a taste of its own, so that rare combinations come up.
         for kind in self.random.sample(list(weights), 3):
             weights[kind] *= 5
+        if self.chance(0.12):
+            # Views and writes alone, whose faults need long chains of both.
+            weights |= {"view": 60, "write": 60}
         self.kinds, self.weights = list(weights), list(weights.values())
         self.branching = 0.3 * self.chance(0.25)
 
@@ -227,6 +230,7 @@ class _Writer:
         read = set(_VARIABLE.findall(re.sub(r"(?m)^    v\d+ = ", "", body)))
         made = [name for name in self.names if name not in self.inputs]
         changed = set(re.findall(r"(?m)^ {8,}(v\d+)", body))
+        changed.update(re.findall(r"(v\d+)(?:\[.*\] [+*]?=|\.\w+_\(| \+=)", body))
         outputs = [name for name in made if name not in read or self.chance(0.1)]
         outputs += [name for name in self.names if name in changed and name not in outputs]
         outputs = outputs or self.names[-1:]
@@ -278,7 +282,13 @@ class _Writer:
             return False
         name = None if _IS_STATEMENT.search(text) else f"v{self.count}"
         text = f"{name} = {text}" if name else text.rstrip(";")
-        if not self.runs(text, name):
+        before = [(scope[x], scope[x]._impl) for scope in self.scopes for x in self.names]
+        # Under a tensor's branch or loop, an op may not give a tensor another shape or dtype.
+        if not self.runs(text, name) or (
+            self.depth > 1 and any(x._impl is not y for x, y in before)
+        ):
+            for tensor, impl in before:
+                tensor._impl = impl
             return False
         self.emit(text)
         if name:
@@ -312,7 +322,7 @@ class _Writer:
     def condition(self):
         for _ in range(10):
             text = self.filled(self.choice(CONDITIONS))
-            if text and self.runs(f"bool({text})"):
+            if text and all(self.runs(f"bool({x})") for x in re.split(" and | or ", text)):
                 return text
         return "count > 1"
 

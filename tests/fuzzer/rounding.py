@@ -90,6 +90,10 @@ class _Shaker:
         return self.random.integers(0, 2, shape if self.number % 2 else ()) * 2 - 1
 
     def compute(self, primitive, arrays, params):
+        if primitive.name == "copysign":
+            # The sign of a NaN means nothing, and only this op shows it.
+            x, y = arrays
+            arrays = [x, np.where(np.isnan(y), self.signs(y.shape), y).astype(y.dtype)]
         result, name = _compute(primitive, arrays, params), primitive.name
         dtype = result.dtype
         if dtype not in dtypes.INEXACT or result.size == 0:

@@ -98,7 +98,9 @@ def _edits(function):
             yield other
     for number, block in enumerate(_blocks(function)):
         for position, statement in reversed(list(enumerate(block))):
-            if statement is last:
+            # Without its counter a `while` would never end.
+            is_counter = number > 0 and re.match(r"(turn\d) = \1", ast.unparse(statement))
+            if statement is last or is_counter:
                 continue
             yield edited(number, position, [])
             for part in ("body", "orelse"):

@@ -47,7 +47,7 @@ def _serve(connection):
 class Worker:
     def __init__(self, seconds):
         """A call that takes longer than `seconds` counts as a hang."""
-        self._seconds, self._process, self._served = seconds, None, 0
+        self.seconds, self._process, self._served = seconds, None, 0
 
     def __enter__(self):
         return self
@@ -73,9 +73,9 @@ class Worker:
         self._served += 1
         self._connection.send((function, arguments))
         try:
-            if self._connection.poll(self._seconds):
+            if self._connection.poll(self.seconds):
                 return self._connection.recv()
-            lost = Outcome("hang", f"There was no answer in {self._seconds} s.", Counter())
+            lost = Outcome("hang", f"There was no answer in {self.seconds} s.", Counter())
         except (EOFError, ConnectionError):
             self._process.join()
             lost = Outcome(

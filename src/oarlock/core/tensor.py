@@ -275,5 +275,6 @@ def escaped_error() -> Exception:
     return TraceError(
         "This tensor has no value. Either it is a variable of a static program, which an Executor "
         "must fetch, or it was made while a function was traced, and was kept without being "
-        "returned. Return it from the function, or use full_graph=False."
+        "returned. Return it from the function, or use full_graph=False. The same happens to a "
+        "tensor whose shape or dtype is changed in place under a tensor's if or while."
     )

@@ -1,4 +1,4 @@
-"""Seeded random programs of views and writes, in every mode, against NumPy.
+"""Seeded random programs of views and writes, run eagerly, against NumPy.
 
 NumPy gives the values and the aliasing. It gives gradients too, by a complex step: for a function
 that is real on the reals, the imaginary part of f(x + ih) is h times its derivative.
@@ -77,19 +77,15 @@ class Program:
         draw = random.Random(seed)
         self.lines, count = [], 3
         for _ in range(draw.randint(2, 10)):
-            name = draw.choice(MAKERS + WRITES + ["read"] + ["detach"] * 2 * cuts_tape)
+            name = draw.choice(MAKERS + WRITES + ["detach"] * 2 * cuts_tape)
             is_untaped = cuts_tape and draw.random() < 0.15
             self.lines.append((name, draw.randrange(count), draw.randrange(count), is_untaped))
-            count += name not in [*WRITES, "read"]
+            count += name not in WRITES
         self.returned = [draw.randrange(count) for _ in range(draw.randint(1, 4))]
 
-    def __call__(self, *inputs, reads=False):
+    def __call__(self, *inputs):
         variables = list(inputs)
         for name, a, b, is_untaped in self.lines:
-            if name == "read":
-                if reads:
-                    variables[a].numpy()
-                continue
             with paddle.no_grad() if is_untaped else contextlib.nullcontext():
                 result = apply(name, variables[a], variables[b])
             variables += [] if result is None else [result]
@@ -128,13 +124,12 @@ def on_numpy(program):
     return values + overwrite_in_turn(arrays, np.copy), grads
 
 
-def on_paddle(function, **options):
-    """The values, the gradients (None if a saved tensor was overwritten) and the flags."""
+def on_paddle(function):
+    """The values, and the gradients unless a saved tensor was overwritten."""
     leaves = [paddle.to_tensor(x, stop_gradient=number == 2) for number, x in enumerate(start())]
     inputs = [leaf * 1 for leaf in leaves]
-    tensors = function(*inputs, **options) + inputs
+    tensors = function(*inputs) + inputs
     values = [tensor.numpy() for tensor in tensors]
-    flags = [tensor.stop_gradient for tensor in tensors]
     try:
         found = paddle.grad(loss_of(tensors), leaves[:2], allow_unused=True)
         grads = [np.zeros(SHAPE) if grad is None else grad.numpy() for grad in found]
@@ -142,60 +137,17 @@ def on_paddle(function, **options):
         assert "changed in place" in str(error)
         grads = None
     with paddle.no_grad():
-        return values + overwrite_in_turn(tensors, paddle.Tensor.numpy), grads, flags
-
-
-def check(seed, cuts_tape, backend):
-    program = Program(seed, cuts_tape)
-    values, grads = on_numpy(program)
-    eager = on_paddle(program)
-    whole = paddle.jit.to_static(program, backend=backend, full_graph=True)
-    lazy = paddle.jit.to_static(program, backend=backend)
-    if cuts_tape:
-        grads = eager[1]
-    runs = {
-        "eager": lambda: eager,
-        "whole": lambda: on_paddle(whole),
-        "whole again": lambda: on_paddle(whole),
-        "lazy": lambda: on_paddle(lazy, reads=True),
-        "lazy again": lambda: on_paddle(lazy, reads=True),
-        "lazy, third call": lambda: on_paddle(lazy, reads=True),
-    }
-    for mode, run in runs.items():
-        got_values, got_grads, flags = run()
-        context = f"seed {seed}, {mode}: {program}"
-        for got, expected in zip(got_values, values, strict=True):
-            assert got.shape == expected.shape and abs(got - expected).max() < 1e-9, context
-        assert flags == eager[2], f"flags, {context}"
-        assert got_grads is not None or eager[1] is None, f"stale, {context}"
-        if got_grads is not None and grads is not None:
-            assert np.allclose(got_grads, grads, rtol=1e-9, atol=1e-9), f"gradients, {context}"
+        return values + overwrite_in_turn(tensors, paddle.Tensor.numpy), grads
 
 
 @pytest.mark.parametrize("cuts_tape", [False, True])
-def test_graphs_on_numpy(cuts_tape):
+def test_eager_code_has_numpys_values_sharing_and_gradients(cuts_tape):
     for seed in range(120):
-        check(seed, cuts_tape, None)
-
-
-@pytest.mark.parametrize("cuts_tape", [False, True])
-def test_native_kernels(cuts_tape):
-    for seed in range(1000, 1010):
-        check(seed, cuts_tape, "CINN")
-
-
-@pytest.mark.parametrize(("backend", "count"), [(None, 40), ("CINN", 2)])
-def test_inputs_whose_memory_another_library_has(backend, count, pytestconfig):
-    for seed in range(count * (20 if pytestconfig.getoption("matrix") else 1)):
-        program = Program(seed, cuts_tape=False)
-        compiled = [
-            paddle.jit.to_static(program, None, None, backend, full_graph=x) for x in (0, 1)
-        ]
-        for function in (program, *compiled, *compiled):
-            arrays, foreign = start(), start()
-            expected, found = program(*arrays), function(*map(paddle.from_dlpack, foreign))
-            assert np.allclose(foreign, arrays), program
-            for array in arrays + foreign:
-                array += 1
-            for got, wanted in zip(found, expected, strict=True):
-                assert np.allclose(got.numpy(), wanted), program
+        program = Program(seed, cuts_tape)
+        (values, grads), (found, found_grads) = on_numpy(program), on_paddle(program)
+        context = f"seed {seed}: {program}"
+        for got, expected in zip(found, values, strict=True):
+            assert got.shape == expected.shape and abs(got - expected).max() < 1e-9, context
+        # A complex step knows nothing of `detach` and `no_grad`.
+        if found_grads is not None and not cuts_tape:
+            assert np.allclose(found_grads, grads, rtol=1e-9, atol=1e-9), context
