@@ -60,7 +60,7 @@ def _is_by_chance(error: Exception) -> bool:
     # With one step, the call did not fit the signature, and Python's message says so.
     if len(steps) < 2 or not all(package in _OURS + _BENEATH for package in packages):
         return False
-    last = error.__traceback__
+    last: Any = error.__traceback__
     while last.tb_next is not None:
         last = last.tb_next
     instruction = last.tb_frame.f_code.co_code[last.tb_lasti]
