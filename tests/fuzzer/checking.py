@@ -20,7 +20,7 @@ _SHAKEN_RUNS = (2, 8, 64)
 _REFUSALS = re.compile(
     "may share memory with another, through a branch|can be differentiated twice only from outside"
     "|a gradient is taken across the start of a branch|depends on a tensor's values, so Python"
-    "|on one path and"
+    "|on one path and|that data decides not to be 1"
 )
 _OVERLAP = "a view whose elements may overlap cannot be changed"
 _BRANCHES = re.compile(r"\b(if|while|for)\b")

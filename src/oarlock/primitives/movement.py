@@ -155,6 +155,11 @@ broadcast_p = Primitive(
 
 
 def _late_broadcast_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
+    if any(new == 1 != old for old, new in zip(x.shape, shape, strict=True)):
+        raise ArgumentError(
+            f"{_broadcast_error(x.shape, shape)} A whole graph takes a size that data decides not "
+            "to be 1 where it meets another. Use full_graph=False."
+        )
     _broadcast_type(TensorType(x.shape, x.dtype), shape=shape)
     return buffers.copy_of(np.broadcast_to(x, shape))
 

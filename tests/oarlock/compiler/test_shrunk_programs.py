@@ -56,3 +56,9 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_compiled_code_gives_eager_results(name, mode):
     assert check(CASES[name](mode))["compared"]
+
+
+def test_a_size_of_one_that_data_decides_is_refused_with_its_cause():
+    made = program("return [x - paddle.unique(count)]", x=Input("int64", (3,)), count=COUNT)
+    assert check(made("whole"))["refused"]
+    assert check(made("segments"))["compared"]
