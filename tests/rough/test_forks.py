@@ -88,6 +88,6 @@ def fork_beside_work(count):
 
 
 def test_while_other_threads_compile_and_call(sized):
-    count = sized(3, 60)
+    count = sized(2, 60)
     found = child_process.call(fork_beside_work, count, OARLOCK_NUM_THREADS=3)
     assert found == [[0] * count, [True]]

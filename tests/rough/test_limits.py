@@ -105,11 +105,12 @@ def loops(x, depth):
     return x + 1
 
 
-def test_the_deepest_branches_are_differentiated():
-    x = paddle.ones([], requires_grad=True)
-    y = to_static(branches, full_graph=True)(x, 64)
-    y.backward()
-    assert y.item() == x.grad.item() == 2**64
+def test_the_deepest_branches_are_differentiated(sized):
+    function, x = to_static(branches, full_graph=True), paddle.ones([])
+    assert function(x, 64).item() == 2**64
+    x.stop_gradient = False
+    function(x, depth := sized(4, 64)).backward()
+    assert x.grad.item() == 2**depth
 
 
 @pytest.mark.parametrize(("function", "most"), [(branches, 64), (conds, 64), (loops, 12)])

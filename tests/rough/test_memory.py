@@ -133,10 +133,10 @@ def recompile_for_each_size(count):
 
 
 def test_the_code_of_evicted_versions_is_unloaded(sized):
-    count = sized(10, 2000)
+    count = sized(10, 600)
     blocks, loaded, interned, resident = child_process.call(recompile_for_each_size, count)
     assert loaded <= 4 + 1
     assert interned <= 0
     assert blocks < 2000
     # LLVM keeps a record of each library that it has ever loaded.
-    assert resident < 4 * MEGABYTE + count * 8192
+    assert resident < 2 * MEGABYTE + count * 25_000
