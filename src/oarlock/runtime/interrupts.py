@@ -1,7 +1,7 @@
 """Lets Ctrl-C stop a call before its first change to a tensor or after its last, not in between."""
 
 # The module `signal` wraps this one in enums, which make a change of handler twenty times as slow.
-import _signal
+import _signal  # type: ignore[import-not-found]
 import threading
 from types import FrameType
 from typing import Any
