@@ -150,7 +150,7 @@ def _compare(program, function, call, order, found, wanted):
             with rounding.shaken(len(runs)):
                 try:
                     runs.append(observe(program, function, call, order, may_be_stale=True))
-                except OarlockError:
+                except (OarlockError, ValueError):
                     # Rounding decides whether the program runs at all.
                     return False
         with np.errstate(all="ignore"):
@@ -177,7 +177,7 @@ def check(program, device="cpu"):
         try:
             with rounding.plain():
                 wanted = observe(program, function, call, program.order, may_be_stale=True)
-        except OarlockError:
+        except (OarlockError, ValueError):
             tally["calls that eager code refuses"] += 1
             continue
         order = sum(name.startswith("order") for name in wanted)

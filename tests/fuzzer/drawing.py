@@ -60,7 +60,12 @@ class Blanks(dict):
         return self.choice(self.writer.names)
 
     def source(self):
-        return self.choice(self.writer.names[:3] if self.writer.chance(0.7) else self.writer.names)
+        """A variable that `x` has been computed from."""
+        found = {self["x"]}
+        for line in reversed(self.writer.lines):
+            names = _VARIABLE.findall(line)
+            found.update(names if names and names[0] in found else ())
+        return self.choice(sorted(found - {self["x"]}))
 
     def number(self):
         return self.choice(
@@ -152,7 +157,7 @@ class _Writer:
         self.seed, self.random = seed, random.Random(seed)
         self.choice = self.random.choice
         self.mode = self.choice(["whole"] * 6 + ["segments"] * 2 + ["eager"] * 2)
-        self.is_differentiable = self.chance(0.2)
+        self.is_differentiable = self.chance(0.25)
         inexact = [*_FLOATS, "float32", "float32", "float64", "float64", "complex64"]
         usual = _DTYPES + ["float32"] * 8 + ["int32", "int64"]
         self.dtype = self.choice(inexact if self.is_differentiable else usual)
@@ -298,6 +303,11 @@ class _Writer:
 
     def runs(self, text, made=None):
         operands = set(_VARIABLE.findall(text)) - {made}
+        # A whole graph's copy stays one where a size of 1 lets eager code make a view.
+        if self.mode == "whole" and re.search("reshape|flatten|contiguous|as_complex", text):
+            layouts = [[scope[x].is_contiguous() for scope in self.scopes] for x in operands]
+            if any(layout != sorted(layout, reverse=True) for layout in layouts):
+                return False
         code, scopes = compile(text, "<statement>", "exec"), []
         for scope in self.scopes:
             shapes = [[1] * (8 - scope[x].ndim) + scope[x].shape for x in operands]

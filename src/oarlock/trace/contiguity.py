@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.base import dims
 from oarlock.base.dims import Shape
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
@@ -27,7 +28,24 @@ def is_contiguous(tensor: Tensor) -> bool:
         return False
     if tensor.step is None:
         return True
-    return bool(_stand_in(tensor).flags.c_contiguous)
+    if not _stand_in(tensor).flags.c_contiguous:
+        return False
+    _keep_sizes_of_one(tensor)
+    return True
+
+
+def _keep_sizes_of_one(tensor: Tensor) -> None:
+    """Guard each unknown size without whose being 1 the view would not be contiguous."""
+    guards = state.guards
+    for name in sorted(dims.names_in(tensor.own_storage().value.shape)) if guards else ():
+        if guards.examples.get(name) == 1 and name not in guards.solved:
+            try:
+                is_needed = not _stand_in(tensor, {name: 2}).flags.c_contiguous
+            except ValueError:
+                # The steps fit no other size, so there is a guard already.
+                continue
+            if is_needed:
+                guards.fix(dims.symbol(name))
 
 
 def can_be_viewed(tensor: Tensor, shape: Shape) -> bool:
@@ -43,16 +61,17 @@ def can_be_viewed(tensor: Tensor, shape: Shape) -> bool:
     return not reshape_copies(array, shape=shape)
 
 
-def _example_of(item: Any) -> Any:
-    return with_sizes(item, defaultdict(lambda: 2, state.guards.examples if state.guards else {}))
+def _example_of(item: Any, changed: dict[str, int] | None = None) -> Any:
+    examples = state.guards.examples if state.guards else {}
+    return with_sizes(item, defaultdict(lambda: 2, examples | (changed or {})))
 
 
-def _stand_in(tensor: Tensor) -> Array:
+def _stand_in(tensor: Tensor, changed: dict[str, int] | None = None) -> Array:
     """NumPy takes a traced view's steps on an array that has no memory and is never read."""
     shape, dtype = tensor.own_storage().value.type
-    shape, element = _example_of(shape), np.empty(1, f"V{dtype.itemsize}")
+    shape, element = _example_of(shape, changed), np.empty(1, f"V{dtype.itemsize}")
     strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
     view = np.lib.stride_tricks.as_strided(element, shape, strides).view(dtype)
     for step in steps_between(None, tensor.step):
-        view = step.primitive.numpy(view, **_example_of(step.params))
+        view = step.primitive.numpy(view, **_example_of(step.params, changed))
     return view

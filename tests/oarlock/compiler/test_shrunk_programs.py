@@ -43,6 +43,12 @@ CASES = {
         x=TAPED,
         count=COUNT,
     ),
+    "a view that is contiguous only while a size is 1": program(
+        "y = x.T.reshape([-1]); y[0] = 5.0; return [y + y]",
+        calls=[{"a": 1}, {"a": 3}],
+        declares=True,
+        x=Input("float32", ("a", 2)),
+    ),
     "an argument that gets another shape": program(
         "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
     ),
