@@ -9,6 +9,7 @@ import pytest
 
 import paddle
 from oarlock.base import settings
+from oarlock.compiler import fusion
 from oarlock.execute import segment_versions, segments, whole_graph
 from oarlock.primitives import sources
 from oarlock.runtime import buffers, kernel_cache
@@ -35,6 +36,7 @@ def cycle():
         ("Rank ", sources.MAX_RANK),
         ("Ops in a whole graph", recorder.MAX_OPS),
         ("Ops in a segment", segments.MAX_SEGMENT_OPS),
+        ("Steps among which", fusion.STRETCH),
         ("Nested branches and loops", control_flow.MAX_NESTING),
         ("Nested loops", control_flow.MAX_NESTED_LOOPS),
         ("Nested containers in a whole", trees.MAX_DEPTH),
@@ -143,6 +145,23 @@ def test_an_endless_whole_graph(sized, monkeypatch):
 
     with pytest.raises(RuntimeError, match=f"more than {most:,} ops. Use full_graph=False"):
         to_static(endless, full_graph=True)(paddle.ones([]))
+
+
+@pytest.mark.parametrize("stretch", [2, 5])
+def test_fusion_stays_within_a_stretch(stretch, monkeypatch):
+    def function(x):
+        sums = [(x * n).sum(1, keepdim=True) for n in range(2, 8)]
+        return sum((x - total).cumsum(0).amax(1) for total in sums)
+
+    def kernels():
+        compiled = to_static(function, full_graph=True)
+        assert compiled(x).tolist() == function(x).tolist()
+        return int(re.match(r"forward: (\d+)", str(explain(compiled, x)))[1])
+
+    x = paddle.arange(12.0).reshape([3, 4])
+    usual = kernels()
+    monkeypatch.setattr(fusion, "STRETCH", stretch)
+    assert kernels() > usual
 
 
 def test_a_long_function_is_cut_into_segments(sized, monkeypatch):

@@ -21,6 +21,9 @@ _LARGEST_SPREAD = 1 << 20
 #: Tasks with more dense kernels than this between them stay apart. Done early, the later one's
 #: result would take up memory through all of those.
 FAR_APART = 8
+#: Tasks merge only within a stretch of this many. That bounds the masks, whose memory would
+#: otherwise grow with the square of a graph's length.
+STRETCH = 1 << 13
 
 
 @dataclass(eq=False)
@@ -84,6 +87,8 @@ class _Group:
     host: HostStep | None = None
     #: The groups that have read its results.
     readers: int = 0
+    #: The number of its latest member.
+    last: int = 0
 
     @property
     def results(self) -> Iterable[Value]:
@@ -160,14 +165,19 @@ class _Fuser:
             if pair[0] is not pair[1] and pair[0] not in tried:
                 tried.add(pair[0])
                 try:
-                    if self._dense_count - self._dense_before[other] > FAR_APART:
+                    between = self._dense_count - self._dense_before[other]
+                    if between > FAR_APART or not pair[0].members:
                         raise Refusal("they are far apart")
                     self._merge(*pair)
                 except Refusal as refusal:
                     self.refusals[other, task] = str(refusal)
 
     def _new_group(self, sources: Iterable[Value], results: Iterable[Value]) -> _Group:
-        group = _Group(1 << self._count, 0, dict.fromkeys(sources))
+        if not (bit := self._count % STRETCH):
+            # No path between later groups leads through these, so they need no bits.
+            for closed in self._groups:
+                closed.members = closed.ancestors = closed.readers = 0
+        group = _Group(1 << bit, 0, dict.fromkeys(sources), last=self._count)
         # A size that depends on data is known only after the step that finds it. Any later step
         # may use it, in a shape or as a number.
         group.sources.update(dict.fromkeys(self._size_definers))
@@ -189,7 +199,7 @@ class _Fuser:
             if any(p is not early and p.ancestors & early.members for p in self._parents(late)):
                 raise Refusal("another step must run between them")
         kept.tasks, kept.arrangement = tasks, arrangement
-        kept.members |= gone.members
+        kept.members, kept.last = kept.members | gone.members, max(kept.last, gone.last)
         # One bit of a group stands for it, so most merges tell the later groups nothing new.
         is_news = (gone.readers | gone.ancestors & ~kept.ancestors) & ~kept.members
         kept.ancestors = (kept.ancestors | gone.ancestors) & ~kept.members
@@ -214,7 +224,7 @@ class _Fuser:
         while stack:
             waiting = [parent for parent in self._parents(stack[-1]) if parent not in ordered]
             if waiting:
-                stack += sorted(set(waiting), key=lambda p: (p not in deferred, -p.members))
+                stack += sorted(set(waiting), key=lambda p: (p not in deferred, -p.last))
             else:
                 ordered[stack.pop()] = None
         return list(ordered)
