@@ -5,7 +5,7 @@ from dataclasses import replace
 from fuzzer.drawing import draw_program
 from fuzzer.workers import outcome_of
 
-SMALL, LARGE = 12, 5
+SMALL, LARGE = 18, 6
 
 
 def pytest_generate_tests(metafunc):
@@ -16,7 +16,9 @@ def pytest_generate_tests(metafunc):
 
 
 def test_kernels_give_what_the_numpy_rules_give(seed, large, kind):
-    # A kernel takes long to build, and a whole graph has the fewest.
-    program = replace(draw_program(seed, large), mode="whole")
+    program = draw_program(seed, large)
+    if program.mode == "eager":
+        # A kernel takes long to build, and eager code has the most.
+        program = replace(program, mode="segments")
     failure, details, _ = outcome_of(program, kind)
     assert failure is None, f"{details}\n{program.script(kind)}"
