@@ -108,7 +108,7 @@ def difference(name, found, wanted, others):
     wrong = gap > room
     if wanted.dtype.kind == "c":
         wrong, room = wrong.any(-1), room.max(-1)
-    elif is_inexact(wanted.dtype) and not name.startswith("derivative"):
+    elif is_inexact(wanted.dtype):
         is_settled = (room == 0) & (wanted == 0)
         for other in others:
             is_settled &= np.signbit(other) == np.signbit(wanted)
@@ -142,9 +142,26 @@ def _on_kernels(program, device, tally):
             paddle.set_device("cpu")
 
 
+def _within_limits(program, found, wanted):
+    """`found`, but for the ways in which a compiled gradient may differ."""
+    has_branches = program.mode == "whole" and _BRANCHES.search(program.source)
+    has_gradients = "paddle.grad" in program.source
+    for name, array in wanted.items():
+        given = found.get(name)
+        is_gradient = has_gradients or name.startswith("derivative")
+        is_alike = given is not None and (given.shape, given.dtype) == (array.shape, array.dtype)
+        if is_gradient and is_alike and is_inexact(array.dtype):
+            # A sum of one term may lose the sign of its zero.
+            is_excused = (given == 0) & (array == 0)
+            # What a branch has left unused gets zeros, which an infinite derivative spoils.
+            is_excused |= np.isnan(given) & bool(has_branches) & (array == 0)
+            given = np.where(is_excused, array, given)
+        yield name, given
+
+
 def _compare(program, function, call, order, found, wanted):
     """Whether the two are equal to the bit. Raises if they are further apart than rounding."""
-    runs = []
+    runs, found = [], dict(_within_limits(program, found, wanted))
     for count in (0, *_SHAKEN_RUNS):
         while len(runs) < count:
             with rounding.shaken(len(runs)):

@@ -65,7 +65,11 @@ class Blanks(dict):
         for line in reversed(self.writer.lines):
             names = _VARIABLE.findall(line)
             found.update(names if names and names[0] in found else ())
-        return self.choice(sorted(found - {self["x"]}))
+        if self.writer.mode == "segments":
+            # Once a segment has ended, its ops lead to no view and to no tensor that it wrote to.
+            tensors = {name: self.writer.scopes[0][name]._impl for name in found}
+            found = {k for k, x in tensors.items() if not (x.own_storage().epoch or x.step)}
+        return self.choice(sorted(found.intersection(self.writer.names) - {self["x"]}))
 
     def number(self):
         return self.choice(
@@ -288,10 +292,9 @@ class _Writer:
         name = None if _IS_STATEMENT.search(text) else f"v{self.count}"
         text = f"{name} = {text}" if name else text.rstrip(";")
         before = [(scope[x], scope[x]._impl) for scope in self.scopes for x in self.names]
-        # Under a tensor's branch or loop, an op may not give a tensor another shape or dtype.
-        if not self.runs(text, name) or (
-            self.depth > 1 and any(x._impl is not y for x, y in before)
-        ):
+        # In or after a graph's branch or loop, an op may not give a tensor another shape or dtype.
+        has_branched = any(line.endswith(":") for line in self.lines)
+        if not self.runs(text, name) or (has_branched and any(x._impl is not y for x, y in before)):
             for tensor, impl in before:
                 tensor._impl = impl
             return False

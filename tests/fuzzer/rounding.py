@@ -84,16 +84,20 @@ class _Shaker:
         finally:
             self.is_backward = False
 
-    def signs(self, shape):
+    def shares(self, shape):
+        """Shares of an error, from -1 to 1."""
         if self.number < 2:
             return 1 - 2 * self.number
-        return self.random.integers(0, 2, shape if self.number % 2 else ()) * 2 - 1
+        return self.random.uniform(-1, 1, shape if self.number % 2 else ())
 
     def compute(self, primitive, arrays, params):
         if primitive.name == "copysign":
             # The sign of a NaN means nothing, and only this op shows it.
             x, y = arrays
-            arrays = [x, np.where(np.isnan(y), self.signs(y.shape), y).astype(y.dtype)]
+            arrays = [
+                x,
+                np.where(np.isnan(y), self.shares(y.shape), y.astype(float)).astype(y.dtype),
+            ]
         result, name = _compute(primitive, arrays, params), primitive.name
         dtype = result.dtype
         if dtype not in dtypes.INEXACT or result.size == 0:
@@ -111,15 +115,15 @@ class _Shaker:
                 error = (unit or np.finfo(dtype).eps) * sum(map(_finite_size, arrays))
             else:
                 error = _error(primitive, arrays, params, result)
-            moved = result + error * self.signs(result.shape)
+            moved = result + error * self.shares(result.shape)
             if dtype.kind == "c":
-                moved = moved + 1j * error * self.signs(result.shape)
+                moved = moved + 1j * error * self.shares(result.shape)
             moved = np.where(error == 0, result, moved)
             # No bound holds where the order decides whether something overflows on the way.
             anything = np.where(np.isnan(result), 0, np.nan)
             moved = np.where(np.isfinite(error), moved, anything)
             if name not in _ELEMENTARY and dtype.kind != "c":
-                moved = np.where(moved == 0, np.copysign(0.0, self.signs(result.shape)), moved)
+                moved = np.where(moved == 0, np.copysign(0.0, self.shares(result.shape)), moved)
             return np.array(moved.astype(result.dtype).astype(dtype), order="C")
 
 

@@ -338,11 +338,19 @@ def _leave_gradient(leaf: Tensor, left: LeftGradient, results: Sequence[Tensor])
         clear(old)
 
 
-def follow(recipe: Recipe, tensors: Sequence[Tensor], sizes: Sizes) -> Tensor:
-    """The tensor that `recipe` describes, among the inputs and then the results."""
+def follow(
+    recipe: Recipe, tensors: Sequence[Tensor], sizes: Sizes, taken: dict[int, Tensor] | None = None
+) -> Tensor:
+    """The tensor that `recipe` describes, among the inputs and then the results.
+
+    `taken` keeps the taped views by their step's id, so that a view of a view is taped as one.
+    """
     tensor = tensors[recipe.start]
     if recipe.steps:
         with state.using(grad_enabled=recipe.is_taped):
+            views = taken if taken is not None and recipe.is_taped and tensor.requires_grad else {}
             for step in recipe.steps:
-                tensor = step.primitive(tensor, **with_sizes(step.params, sizes))
+                if (key := id(step)) not in views:
+                    views[key] = step.primitive(tensor, **with_sizes(step.params, sizes))
+                tensor = views[key]
     return tensor

@@ -265,6 +265,7 @@ def _fill(alive: list[Tensor], recipes: Sequence[Recipe], tensors: list[Tensor])
         if not recipe.steps:
             tensor.become(tensors[recipe.start])
             tensors[recipe.start] = tensor
+    taken: dict[int, Tensor] = {}
     for tensor, recipe in zip(alive, recipes, strict=True):
         if recipe.steps:
-            tensor.become(follow(recipe, tensors, {}))
+            tensor.become(follow(recipe, tensors, {}, taken))

@@ -472,9 +472,9 @@ class _Version:
         else:
             results = self.executable(operands, sizes)
             apply_effects(made, inputs, results, sizes)
-        tensors, recipes = inputs + results, iter(made.recipes)
+        tensors, recipes, taken = inputs + results, iter(made.recipes), dict[int, Tensor]()
         outputs = [
-            follow(next(recipes), tensors, sizes) if x is None else dims.substitute(x, sizes)
+            follow(next(recipes), tensors, sizes, taken) if x is None else dims.substitute(x, sizes)
             for x in self._outputs
         ]
         return outputs, self._rest

@@ -138,7 +138,8 @@ def _broadcast_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
 
 def _broadcast_gradient(grad: Tensor, like: TensorType) -> Tensor:
     sizes = zip(like.shape, grad.shape, strict=True)
-    return OPERATORS["total"](grad, [axis for axis, (old, new) in enumerate(sizes) if old != new])
+    axes = [axis for axis, (old, new) in enumerate(sizes) if old != new]
+    return OPERATORS["total"](grad, axes) if axes else grad
 
 
 broadcast_p = Primitive(

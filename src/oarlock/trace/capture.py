@@ -99,11 +99,14 @@ def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
             roots[storage] = owners[0] if owners else Tensor(storage.value)
             roots[storage].own_storage()
 
+    # A write to a view may yet give its base a history.
+    bases = {id(tensor.base) for tensor in wanted if tensor.dtype in dtypes.INEXACT}
     for tensor in wanted:
         # Tensors that share a storage must do so after the call too, so they are made as views.
         root = roots.get(tensor.own_storage(), tensor)
         owner = tensor.base or tensor
-        if root is not tensor and owner is not root and tensor.requires_grad:
+        has_history = tensor.requires_grad or id(owner) in bases
+        if root is not tensor and owner is not root and has_history:
             if id(owner) not in numbers:
                 alias = Recipe(number_of(root), steps_between(root.step, owner.step), False)
                 made.aliases.append((number_of(owner) - len(recorder.inputs), alias))

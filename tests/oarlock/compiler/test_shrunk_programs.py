@@ -2,8 +2,10 @@
 
 import textwrap
 
+import numpy as np
 import pytest
 
+import paddle
 from fuzzer.checking import check
 from fuzzer.programs import Input, Program
 
@@ -49,6 +51,13 @@ CASES = {
         declares=True,
         x=Input("float32", ("a", 2)),
     ),
+    "a write that gives a history to the base of a view": program(
+        "y = x.detach(); z = y.T; z[count % 3].add_(w[:, 0]); return [y]",
+        order=1,
+        x=Input("float32", (4, 3)),
+        w=TAPED,
+        count=COUNT,
+    ),
     "an argument that gets another shape": program(
         "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
     ),
@@ -68,3 +77,16 @@ def test_a_size_of_one_that_data_decides_is_refused_with_its_cause():
     made = program("return [x - paddle.unique(count)]", x=Input("int64", (3,)), count=COUNT)
     assert check(made("whole"))["refused"]
     assert check(made("segments"))["compared"]
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_a_returned_view_of_a_returned_view_has_a_gradient_towards_it(full_graph):
+    @paddle.jit.to_static(full_graph=full_graph)
+    def views(x):
+        column = (x * 2).reshape([2, 1])
+        return column.T, column
+
+    for _ in range(3):
+        row, column = views(paddle.to_tensor([1.0, 2.0], stop_gradient=False))
+        (grad,) = paddle.grad((row * row).sum() + column.sum(), column)
+        np.testing.assert_array_equal(grad.numpy(), [[5.0], [9.0]])
