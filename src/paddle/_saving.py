@@ -176,8 +176,15 @@ def load(path: Path | BinaryIO, **configs: Any) -> Any:
                 return read_safely(
                     file, kinds.Metadata, kinds.LocalTensorMetadata, kinds.LocalTensorIndex
                 )
-        switches = {"keeps_names": bool(keeps_names), "is_trusted": bool(is_trusted)}
-        return checkpoints.read_checkpoint(file, name, make, [GeneratorState], **switches)
+        return checkpoints.read_checkpoint(
+            file,
+            name,
+            make,
+            [GeneratorState],
+            keeps_names=bool(keeps_names),
+            is_trusted=bool(is_trusted),
+            admits_dataclass=True,
+        )
 
 
 def _next_record(file: BinaryIO, name: str, is_alone: bool) -> Array:

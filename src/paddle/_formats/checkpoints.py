@@ -109,7 +109,9 @@ def _with_arrays(item: Any, *records: Any) -> Any:
     """What `read_safely` gave, with real arrays, and with `records` themselves."""
 
     def change(part: Any) -> Any:
-        if isinstance(part, DescribedArray | DescribedFields):
+        if isinstance(part, DescribedFields):
+            part.refuse_within()
+        if isinstance(part, DescribedArray):
             return part.build(rewrite)
         return next((kind._make(part) for kind in records if isinstance(part, kind)), part)
 
@@ -149,14 +151,16 @@ def read_checkpoint(
     *,
     keeps_names: bool = False,
     is_trusted: bool = False,
+    admits_dataclass: bool = False,
 ) -> Any:
     """The next object of `file`, which may hold the named tuples `records`."""
     with blaming(file, name):
         if is_trusted:
-            item = pickle.load(file, encoding="latin-1")
-        else:
-            item = _with_arrays(read_safely(file, *records), *records)
-        return _restored(item, make, keeps_names)
+            return _restored(pickle.load(file, encoding="latin-1"), make, keeps_names)
+        item = read_safely(file, *records, admits_dataclass=admits_dataclass)
+        if isinstance(item, DescribedFields):
+            return item.build(lambda attributes: _with_arrays(attributes, *records))
+        return _restored(_with_arrays(item, *records), make, keeps_names)
 
 
 def start_of(file: BinaryIO) -> bytes:

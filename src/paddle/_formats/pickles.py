@@ -5,16 +5,15 @@ that is admitted stands for a function here, and arrays are only described until
 """
 
 import collections
-import dataclasses
 import math
 import pickle
-import sys
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
 from oarlock.base.dtypes import Array, DType
+from paddle._formats import plain_dataclasses
 
 #: Booleans, numbers, text, and objects, whose elements come as a list.
 _KINDS = "biufcSUO"
@@ -68,26 +67,21 @@ class DescribedFields:
     def __setstate__(self, state: Any) -> None:
         self._state = state
 
+    def __hash__(self) -> NoReturn:
+        self.refuse_within()
+
+    def refuse_within(self) -> NoReturn:
+        raise RefusedError(f"a {self._kind.__name__} within another object")
+
     def build(self, finish: Callable[[Any], Any]) -> Any:
-        """The instance, for which no method of its class is called."""
+        """The instance. The dict of its attributes is passed through `finish`."""
         kind, state = self._kind, vars(self).get("_state", {})
-        fields = {field.name for field in dataclasses.fields(kind)}
+        if type(state) is not dict or not all(type(name) is str for name in state):
+            raise RefusedError(f"a {kind.__name__} that is more than its attributes")
         for name in state:
-            if name not in fields and (name.startswith("__") or hasattr(kind, name)):
+            if not plain_dataclasses.may_set(kind, name):
                 raise RefusedError(f"a {kind.__name__} that replaces its {name}")
-        item: Any = object.__new__(kind)
-        vars(item).update({name: finish(value) for name, value in state.items()})
-        return item
-
-
-def _plain_dataclass(module: str, name: str) -> type | None:
-    """One that the program has already imported, and whose instances are only their attributes."""
-    kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
-        return None
-    hooks = {"__new__", "__del__", "__slots__", "__getattribute__", "__getattr__"}
-    hooks |= {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"}
-    return kind if all(hooks.isdisjoint(vars(base)) for base in kind.__mro__[:-1]) else None
+        return plain_dataclasses.instance(kind, finish(state))
 
 
 def _elements(type_: _DescribedType, data: bytes | str) -> Array:
@@ -158,6 +152,7 @@ class _Unpickler(pickle._Unpickler):
     """The one in Python. That in C allocates a table as long as the largest number in the file."""
 
     records: dict[str, type]
+    admits_dataclass: bool
     dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytearray}
 
     def find_class(self, module: str, name: str) -> Any:
@@ -165,18 +160,24 @@ class _Unpickler(pickle._Unpickler):
         # A pickle can set attributes of what it is given, so it gets nothing that lasts.
         if path in self.records:
             return type(name, (self.records[path],), {"__slots__": ()})
-        if kind := _plain_dataclass(module, name):
+        if self.admits_dataclass and (kind := plain_dataclasses.find(module, name)):
             return type(name, (DescribedFields,), {"_kind": kind})
         if path not in _MAKERS:
             raise RefusedError(f"{module}.{name}")
         return lambda *arguments: _MAKERS[path](*arguments)
 
+    def get_extension(self, code: int) -> NoReturn:
+        """Python would look in a cache that it shares with other unpicklers, and write to it."""
+        raise RefusedError(f"the object that copyreg has as number {code}")
 
-def read_safely(file: BinaryIO, *records: type) -> Any:
+
+def read_safely(file: BinaryIO, *records: type, admits_dataclass: bool = False) -> Any:
     """The next object of `file`, with a `DescribedArray` for each array.
 
-    `records` are named tuples that it may hold too. They come as subclasses.
+    `records` are classes that it may hold too. They come as subclasses. If it `admits_dataclass`,
+    an instance of a plain one comes as `DescribedFields`.
     """
     unpickler = _Unpickler(_Source(file), encoding="latin-1")
     unpickler.records = {f"{kind.__module__}.{kind.__name__}": kind for kind in records}
+    unpickler.admits_dataclass = admits_dataclass
     return unpickler.load()

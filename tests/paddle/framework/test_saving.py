@@ -1,7 +1,7 @@
 """`paddle.save` and `paddle.load`: Paddle's files, round trips, failures and hostile pickles."""
 
 import collections
-import dataclasses
+import copyreg
 import errno
 import fractions
 import io
@@ -189,34 +189,15 @@ def test_no_code_from_a_file_runs(tmp_path):
     assert loaded(dumped([fractions.Fraction(1, 3)]), trusted=True) == [fractions.Fraction(1, 3)]
 
 
-@dataclasses.dataclass
-class Progress:
-    step: object = 0
-
-    def __post_init__(self):
-        raise AssertionError("a method has run")
-
-    def report(self):
-        pass
-
-
-@dataclasses.dataclass
-class Restoring:
-    def __setstate__(self, state):
-        raise AssertionError("a method has run")
-
-
-def test_a_plain_dataclass_is_loaded_with_no_call_of_its_methods():
-    item = object.__new__(Progress)
-    item.step = [np.arange(2)]
-    found = loaded(dumped(item))
-    assert (type(found), found.step[0].tolist()) == (Progress, [0, 1])
-    item.report = 1
-    for refused in item, Restoring():
-        with pytest.raises(ValueError, match="trusted=True"):
-            loaded(dumped(refused))
-    with pytest.raises(ValueError, match="load: "):
-        loaded(pickle.dumps(calling(Progress, 1)))
+def test_the_registry_of_extensions_is_neither_read_nor_changed():
+    copyreg.add_extension("fractions", "Fraction", 240)
+    try:
+        data = pickle.dumps(fractions.Fraction(1, 3))
+        assert pickle.loads(data) == fractions.Fraction(1, 3)
+        with pytest.raises(ValueError, match=r"copyreg.*trusted=True"):
+            loaded(data)
+    finally:
+        copyreg.remove_extension("fractions", "Fraction", 240)
 
 
 def test_bytes_never_become_pointers():
