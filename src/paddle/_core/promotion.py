@@ -8,6 +8,7 @@ from oarlock.base.dtypes import DType
 from oarlock.base.errors import PromotionError
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.conversion import cast
+from paddle._core import flags
 
 
 def _rank(dtype: DType) -> int:
@@ -29,9 +30,12 @@ def _common_dtype(x: Tensor, y: Tensor) -> DType:
         return dtypes.float64 if dtypes.float64 in (a, b) else dtypes.float32
     if x.ndim == 0 or y.ndim == 0:
         return max(a, b, key=lambda dtype: (_rank(dtype), dtype.itemsize))
+    if flags.is_set("FLAGS_cast_right_operand"):
+        return a
     raise PromotionError(
         "two dtypes are promoted only if both are floats or one is complex, "
-        f"but x is {a} and y is {b}. Cast one of them."
+        f"but x is {a} and y is {b}. Cast one of them, or set FLAGS_cast_right_operand=1 for "
+        "code that was written for Paddle 2."
     )
 
 

@@ -39,7 +39,7 @@ class PrivateMethods(Conversions):
             return
         old = self._impl.refresh()
         blank = np.array(np.nan if old.dtype in dtypes.INEXACT else 0, old.dtype)
-        repeated = np.broadcast_to(blank, old.shape)
+        repeated = np.broadcast_to(blank, [int(size) for size in old.shape])
         new = EngineTensor(repeated if old.device is None else old.device.bring(repeated))
         new.take_history(old)
         self._impl = new

@@ -128,7 +128,7 @@ def test_pruning_needs_only_what_the_fetches_do():
 def test_a_program_is_compiled_once_and_fused(main):
     y = (paddle.exp(static.data("x", [-1, 8]) * 2) + 1).sum(1)
     report = Report()
-    with watching(report):
+    with watching(report, {}):
         for size in range(2, 30):
             assert np.allclose(run([y], x=np.zeros((size, 8), "float32")), [[16] * size])
     assert len(report.forward[-1].kernels) == 1

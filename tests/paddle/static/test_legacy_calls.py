@@ -89,7 +89,7 @@ def test_mistakes_are_named(type, inputs, attrs, slot, error, message, main):
 @pytest.mark.parametrize("hint", ["use_mkldnn", "use_onednn", "use_cudnn"])
 def test_onednn_selects_kernels(hint, main):
     y, report = appended("exp", {"X": static.data("x", [1, 2])}, {hint: True}), Report()
-    with flags_guard(FLAGS_use_cinn=False), watching(report):
+    with flags_guard(FLAGS_use_cinn=False), watching(report, {}):
         run([y], x=X)
     assert len(report.kernels) == (hint != "use_cudnn")
 

@@ -31,7 +31,9 @@ class Registry(OrderedDict[Any, Any]):
         self._withdraw(name)
         super().__setitem__(name, member)
         owner = self._owner()
-        if owner is not None and isinstance(name, str) and not hasattr(type(owner), name):
+        # The method `full` gives way, since that is a likely name for a fully connected layer.
+        is_free = isinstance(name, str) and (name == "full" or not hasattr(type(owner), name))
+        if owner is not None and is_free:
             owner.__dict__.setdefault(name, member)
 
     def __delitem__(self, name: Any) -> None:

@@ -189,6 +189,8 @@ class KLDivLoss(_Loss):
 class PoissonNLLLoss(_Loss):
     """`paddle.nn.functional.poisson_nll_loss` as a layer."""
 
+    full: Any
+
     @_modern
     def __init__(
         self,
@@ -309,6 +311,8 @@ class BCEWithLogitsLoss(_Loss):
 
 class GaussianNLLLoss(_Loss):
     """`paddle.nn.functional.gaussian_nll_loss` as a layer."""
+
+    full: Any
 
     @_modern
     def __init__(
