@@ -1,15 +1,16 @@
 """Writes the generated parts of the manual: docs/coverage.md, and the table in docs/differences.md.
 
-    python tools/write_docs.py --surface ../shared/paddle/api-surface.tsv
+    python tools/write_docs.py --surface api-surface.tsv --usage api-usage.tsv
 
-The surface is a table of PaddlePaddle 3.3.1's public names, their kinds and their signatures.
+The surface is a table of PaddlePaddle 3.3.1's public names, their kinds and their signatures. The
+usage is a table of how often Paddle's model libraries use each name.
 """
 
 import argparse
 import collections
 import csv
-import functools
 import inspect
+import pkgutil
 import re
 import sys
 import textwrap
@@ -19,19 +20,36 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 import paddle
 from op_database.discovery import ROWS
+from paddle._core.absent import is_absent
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MARK = "<!-- What follows is written by tools/write_docs.py. -->\n"
-#: These can be imported, but raise when they are used.
-UNUSABLE = ("CUDAPlace", "XPUPlace")
 
 
 def find(name):
+    """A list of what the name stands for: nothing, if it exists only to be imported."""
     try:
-        found = [functools.reduce(getattr, name.split(".")[1:], paddle)]
-        return [] if name.endswith(UNUSABLE) else found
-    except AttributeError:
+        found = pkgutil.resolve_name(name if name.startswith("paddle") else f"paddle.{name}")
+    except (AttributeError, ImportError):
         return []
+    return [] if is_absent(found) else [found]
+
+
+def rows_of(table):
+    with table.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def usage(table):
+    uses = {row["name"]: int(row["uses"]) for row in rows_of(table)}
+    lacking = {name: count for name, count in uses.items() if not find(name)}
+    total, names = sum(uses.values()), ", ".join(f"`{x}` ({y})" for x, y in lacking.items())
+    text = (
+        f"Nine of Paddle's model libraries use {len(uses):,} names {total:,} times. Those that "
+        f"exist cover {1 - sum(lacking.values()) / total:.2%} of the uses. The others are {names}."
+    )
+    text = textwrap.fill(text, 100, break_long_words=False)
+    return ["## By use", "", text, "", "## By namespace", ""]
 
 
 def missing_parameters(found, signature):
@@ -49,16 +67,15 @@ def missing_parameters(found, signature):
 
 def coverage(surface):
     counts, absent, partial = collections.Counter(), collections.defaultdict(list), []
-    with surface.open(encoding="utf-8") as file:
-        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
-            namespace, _, name = row["name"].rpartition(".")
-            counts[namespace] += 1
-            if not (found := find(row["name"])):
-                absent[namespace].append(name)
-            elif not name.startswith("__") and (
-                lacking := missing_parameters(found[0], row["signature"])
-            ):
-                partial.append(f"- `{row['name']}`: {', '.join(f'`{x}`' for x in lacking)}")
+    for row in rows_of(surface):
+        namespace, _, name = row["name"].rpartition(".")
+        counts[namespace] += 1
+        if not (found := find(row["name"])):
+            absent[namespace].append(name)
+        elif not name.startswith("__") and (
+            lacking := missing_parameters(found[0], row["signature"])
+        ):
+            partial.append(f"- `{row['name']}`: {', '.join(f'`{x}`' for x in lacking)}")
     begun = [namespace for namespace in counts if len(absent[namespace]) < counts[namespace]]
     lines = ["| Namespace | Exist | Of | Missing |", "|---|---|---|---|"]
     for namespace in begun:
@@ -89,5 +106,7 @@ def rewrite(page, lines):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--surface", required=True, type=Path)
-    rewrite("coverage.md", coverage(parser.parse_args().surface))
+    parser.add_argument("--usage", required=True, type=Path)
+    options = parser.parse_args()
+    rewrite("coverage.md", usage(options.usage) + coverage(options.surface))
     rewrite("differences.md", differences())

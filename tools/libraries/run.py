@@ -20,7 +20,7 @@ import numpy as np
 HERE = Path(__file__).resolve().parent
 #: Each library's version, and the workflow that goes through its own entry points.
 LIBRARIES = {
-    "paddleclas": ("2.6.0", "classify"),
+    "paddleclas": ("2.6.0", None),
     "paddleseg": ("2.8.0", "segment"),
     "paddledet": ("2.6.0", None),
     "paddlenlp": ("2.8.1", "fine_tune"),
@@ -126,7 +126,9 @@ def main():
         parser.error(f"There is no library {min(unknown)!r}, only {', '.join(LIBRARIES)}.")
     install(root := options.peers.resolve() / "libraries")
     print("The worst error of an output / of a gradient, as a share of its norm:\n")
-    print("| Library | Model | Eager | `full_graph=False` | `full_graph=True` |\n" + "|---" * 5 + "|")
+    print(
+        "| Library | Model | Eager | `full_graph=False` | `full_graph=True` |\n" + "|---" * 5 + "|"
+    )
     passes = []
     for library in options.libraries or LIBRARIES:
         with tempfile.TemporaryDirectory() as folder:

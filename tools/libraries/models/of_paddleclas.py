@@ -34,7 +34,8 @@ CASES = {
     "MobileNetV3": named("MobileNetV3_small_x0_35"),
     "EfficientNet": named("EfficientNetB0"),
 }
-ANY_SIZE = """MobileNetV4_conv_small FasterNet_T0 StarNet_S1 PPLCNetV2_small ESNet_x0_25 PPHGNetV2_B0
+ANY_SIZE = """MobileNetV4_conv_small FasterNet_T0 StarNet_S1 PPLCNetV2_small ESNet_x0_25
+    PPHGNetV2_B0
     SE_ResNet18_vd DPN68 ResNeSt50_fast_1s1x64d ShuffleNetV2_x0_25 GhostNet_x0_5 SqueezeNet1_0
     RegNetX_200MF MixNet_S ReXNet_1_0 DLA34 RedNet26 HarDNet39_ds PVT_V2_B0 RepVGG_A0 VAN_B0
     PeleeNet ConvNeXt_tiny MicroNet_M0 MobileNeXt_x0_35 MobileViTV2_x0_5 TinyNet_E"""

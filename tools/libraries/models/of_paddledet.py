@@ -16,7 +16,8 @@ BOXES = np.array(
     [[[8, 12, 70, 90], [60, 30, 120, 100]], [[20, 20, 110, 115], [5, 70, 45, 122]]], "float32"
 )
 CLASSES = np.array([[[0], [2]], [[1], [0]]], "int32")
-NMS = "{name: MultiClassNMS, nms_top_k: 100, keep_top_k: 10, score_threshold: 0.001, nms_threshold: 0.6}"
+NMS = """{name: MultiClassNMS, nms_top_k: 100, keep_top_k: 10, score_threshold: 0.001,
+    nms_threshold: 0.6}"""
 RESNET = "ResNet: {depth: 18, norm_type: bn, freeze_at: 0, return_idx: %s, num_stages: 4}"
 
 PPYOLOE = f"""
@@ -37,8 +38,10 @@ PPYOLOEHead:
 """
 YOLOV3 = f"""
 architecture: YOLOv3
-YOLOv3: {{backbone: MobileNet, neck: YOLOv3FPN, yolo_head: YOLOv3Head, post_process: BBoxPostProcess}}
-MobileNet: {{scale: 0.25, norm_type: bn, feature_maps: [4, 6, 13], with_extra_blocks: false, extra_block_filters: []}}
+YOLOv3: {{backbone: MobileNet, neck: YOLOv3FPN, yolo_head: YOLOv3Head,
+  post_process: BBoxPostProcess}}
+MobileNet: {{scale: 0.25, norm_type: bn, feature_maps: [4, 6, 13], with_extra_blocks: false,
+  extra_block_filters: []}}
 YOLOv3Head: {{loss: YOLOv3Loss}}
 YOLOv3Loss: {{ignore_thresh: 0.7, downsample: [32, 16, 8], label_smooth: false}}
 BBoxPostProcess:
@@ -52,10 +55,12 @@ FasterRCNN: {{backbone: ResNet, neck: FPN, rpn_head: RPNHead, bbox_head: BBoxHea
 {RESNET % [0, 1, 2, 3]}
 FPN: {{out_channel: 32}}
 RPNHead:
-  anchor_generator: {{aspect_ratios: [0.5, 1.0, 2.0], anchor_sizes: [[32], [64], [128], [256], [512]],
+  anchor_generator: {{aspect_ratios: [0.5, 1.0, 2.0], anchor_sizes: [[32], [64], [128], [256],
+    [512]],
     strides: [4, 8, 16, 32, 64]}}
   rpn_target_assign: {{batch_size_per_im: 64, use_random: false}}
-  train_proposal: {{pre_nms_top_n: 50, post_nms_top_n: 20, nms_thresh: 0.7, topk_after_collect: true}}
+  train_proposal: {{pre_nms_top_n: 50, post_nms_top_n: 20, nms_thresh: 0.7,
+    topk_after_collect: true}}
   test_proposal: {{pre_nms_top_n: 50, post_nms_top_n: 20, nms_thresh: 0.7}}
 BBoxHead:
   head: TwoFCHead
@@ -69,17 +74,20 @@ FCOS = f"""
 architecture: FCOS
 FCOS: {{backbone: ResNet, neck: FPN, fcos_head: FCOSHead}}
 {RESNET % [1, 2, 3]}
-FPN: {{out_channel: 256, spatial_scales: [0.125, 0.0625, 0.03125], extra_stage: 2, has_extra_convs: true,
+FPN: {{out_channel: 256, spatial_scales: [0.125, 0.0625, 0.03125], extra_stage: 2,
+  has_extra_convs: true,
   use_c5: false}}
 FCOSHead:
-  fcos_feat: {{name: FCOSFeat, feat_in: 256, feat_out: 256, num_convs: 1, norm_type: gn, use_dcn: true}}
+  fcos_feat: {{name: FCOSFeat, feat_in: 256, feat_out: 256, num_convs: 1, norm_type: gn,
+    use_dcn: true}}
   fcos_loss: {{name: FCOSLoss}}
   nms: {NMS}
 """
 DETR = f"""
 architecture: DETR
 hidden_dim: 32
-DETR: {{backbone: ResNet, transformer: DETRTransformer, detr_head: DETRHead, post_process: DETRBBoxPostProcess}}
+DETR: {{backbone: ResNet, transformer: DETRTransformer, detr_head: DETRHead,
+  post_process: DETRBBoxPostProcess}}
 {RESNET % [3]}
 DETRTransformer: {{num_queries: 10, nhead: 4, num_encoder_layers: 1, num_decoder_layers: 2,
   dim_feedforward: 64, dropout: 0.0}}
@@ -106,7 +114,8 @@ PicoDet: {{backbone: LCNet, neck: LCPAN, head: PicoHeadV2}}
 LCNet: {{scale: 0.35, feature_maps: [3, 4, 5]}}
 LCPAN: {{out_channels: 32, use_depthwise: true, num_features: 4}}
 PicoHeadV2:
-  conv_feat: {{name: PicoFeat, feat_in: 32, feat_out: 32, num_convs: 2, num_fpn_stride: 4, norm_type: bn,
+  conv_feat: {{name: PicoFeat, feat_in: 32, feat_out: 32, num_convs: 2, num_fpn_stride: 4,
+    norm_type: bn,
     share_cls_reg: true, use_se: true}}
   fpn_stride: [8, 16, 32, 64]
   feat_in_chan: 32
@@ -124,7 +133,12 @@ PicoHeadV2:
 
 def padded():
     mask = np.ones((2, 2, 1), "float32")
-    return {"gt_bbox": BOXES, "gt_class": CLASSES.astype("int64"), "pad_gt_mask": mask, "epoch_id": 5}
+    return {
+        "gt_bbox": BOXES,
+        "gt_class": CLASSES.astype("int64"),
+        "pad_gt_mask": mask,
+        "epoch_id": 5,
+    }
 
 
 def listed(boxes=BOXES):

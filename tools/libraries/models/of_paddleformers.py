@@ -42,6 +42,15 @@ CASES = {
     "gpt-oss": small("GptOssForCausalLM", num_local_experts=4, num_experts_per_tok=2),
 }
 WIDE = {
-    "ERNIE 4.5 MoE": small("Ernie4_5_MoeForCausalLM", ROUTES, moe_num_experts=4, moe_k=2, moe_intermediate_size=16, moe_layer_start_index=1),
-    "Qwen3-Next": small("Qwen3NextForCausalLM", ROUTES, num_experts=4, shared_expert_intermediate_size=16, **EXPERTS),
+    "ERNIE 4.5 MoE": small(
+        "Ernie4_5_MoeForCausalLM",
+        ROUTES,
+        moe_num_experts=4,
+        moe_k=2,
+        moe_intermediate_size=16,
+        moe_layer_start_index=1,
+    ),
+    "Qwen3-Next": small(
+        "Qwen3NextForCausalLM", ROUTES, num_experts=4, shared_expert_intermediate_size=16, **EXPERTS
+    ),
 }

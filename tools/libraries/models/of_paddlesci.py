@@ -50,7 +50,9 @@ CASES = {
         x=(2, 3, 16, 32),
     ),
     "TFNO": on(lambda: arch.TFNO2dNet(("x",), ("y",), 4, 4, 8, n_layers=2), x=(2, 3, 16, 16)),
-    "UNetEx": on(lambda: arch.UNetEx("x", "y", 3, 2, 5, (4, 8), weight_norm=False), x=(2, 3, 16, 16)),
+    "UNetEx": on(
+        lambda: arch.UNetEx("x", "y", 3, 2, 5, (4, 8), weight_norm=False), x=(2, 3, 16, 16)
+    ),
 }
 WIDE = {
     "Biharmonic PINN": biharmonic,
@@ -59,7 +61,17 @@ WIDE = {
     ),
     "UNO": on(
         lambda: arch.UNONet(
-            ("x",), ("y",), 3, 1, 8, 16, 16, 3, [8, 8, 8], [[4, 4]] * 3, [[1, 1], [0.5, 0.5], [2, 2]]
+            ("x",),
+            ("y",),
+            3,
+            1,
+            8,
+            16,
+            16,
+            3,
+            [8, 8, 8],
+            [[4, 4]] * 3,
+            [[1, 1], [0.5, 0.5], [2, 2]],
         ),
         x=(2, 3, 16, 16),
     ),

@@ -37,7 +37,9 @@ WIDE = {
     **{name: on(name, resnet) for name in ON_RESNET.split()},
     "SFNet": on("SFNet", resnet, backbone_indices=(0, 1, 2, 3)),
     "UPerNet": on("UPerNet", resnet, backbone_indices=(0, 1, 2, 3), channels=32),
-    "PointRend": on("PointRend", resnet, backbone_indices=(0, 1, 2, 3), fpn_inplanes=(64, 128, 256, 512)),
+    "PointRend": on(
+        "PointRend", resnet, backbone_indices=(0, 1, 2, 3), fpn_inplanes=(64, 128, 256, 512)
+    ),
     "SegNeXt": on("SegNeXt", backbones.MSCAN_T, decoder_cfg={"channels": 64, "ham_channels": 64}),
     "TopFormer": on("TopFormer", backbones.TopTransformer_Tiny, side=128),
     "Lite_HRNet": on("FCN", backbones.Lite_HRNet_18),

@@ -1,4 +1,4 @@
-"""PaddleNLP's Trainer fine-tunes a BERT classifier, saves it, and resumes from a checkpoint."""
+"""PaddleNLP's Trainer fine-tunes a BERT classifier, saves it, and loads it again."""
 
 import numpy as np
 from paddlenlp.data import DataCollatorWithPadding

@@ -39,7 +39,8 @@ def prepare(shared):
             f"{mode}_path": str(shared / f"{mode}.txt"),
             "transforms": [{"type": step} for step in steps],
         }
-    mixed = [{"type": "CrossEntropyLoss"}, {"type": "DiceLoss"}]
+    # PaddleSeg's CrossEntropyLoss multiplies floats by integers, which Paddle 3 refuses.
+    mixed = [{"type": "MultiClassFocalLoss", "num_class": 3}, {"type": "DiceLoss"}]
     config = {
         **{"batch_size": 4, "iters": 120, **sets},
         "optimizer": {"type": "sgd", "momentum": 0.9, "weight_decay": 4e-5},
