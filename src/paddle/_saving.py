@@ -16,6 +16,7 @@ from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.tensor import read
+from paddle._core.dtype import as_numpy
 from paddle._core.handle import Handle
 from paddle._formats import checkpoints, files, records, safetensors, variables
 from paddle._formats.faults import MissingFileError, named
@@ -26,7 +27,7 @@ from paddle.nn import Layer
 from paddle.static import Program, serialize_program
 from paddle.static._loading import files_at, program_in
 from paddle.static._operations import Role
-from paddle.static._scope import ScopeTensor, as_numpy
+from paddle.static._scope import ScopeTensor
 from paddle.tensor.creation import to_tensor
 
 __all__ = ["load", "save"]

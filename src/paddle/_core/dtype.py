@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oarlock.base import dtypes
-from oarlock.base.dtypes import DType
+from oarlock.base.dtypes import Array, DType
 from oarlock.base.state import state
 
 
@@ -132,3 +132,8 @@ def set_default_dtype(d: DTypeLike) -> None:
 def get_default_dtype() -> str:
     """The name of the default float dtype."""
     return str(_default)
+
+
+def as_numpy(array: Array) -> Array:
+    """Paddle carries bfloat16 through NumPy as its bits."""
+    return array.view(dtypes.uint16) if array.dtype == dtypes.bfloat16 else array

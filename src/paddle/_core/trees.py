@@ -68,3 +68,8 @@ def is_container(item: Any) -> bool:
     return isinstance(item, list | tuple | dict) or (
         dataclasses.is_dataclass(item) and not isinstance(item, type)
     )
+
+
+def as_list(given: Any) -> list[Any]:
+    """None, one item or several, as a list."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]

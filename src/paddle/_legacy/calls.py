@@ -8,6 +8,7 @@ from typing import Any
 
 from paddle._core.handle import Handle
 from paddle._core.place import Place
+from paddle._core.trees import as_list
 from paddle._legacy.table import LegacyOp, Slots, op_types
 from paddle.autograd.grad_mode import no_grad
 from paddle.tensor._results import deliver, in_place
@@ -18,10 +19,6 @@ Call = Callable[..., Any]
 @functools.cache
 def kernels() -> Mapping[str, LegacyOp]:
     return {op.kernel_name: op for op in op_types().values()}
-
-
-def _held(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _returned(op: LegacyOp, results: Slots, with_hidden: bool) -> Any:
@@ -67,7 +64,7 @@ def kernel_function(op: LegacyOp, writes: bool) -> Call:
             listed = ", ".join(op.kernel_arguments)
             raise TypeError(f"{op.kernel_name} takes {listed}, but got {len(values)} arguments.")
         named = dict(zip(op.kernel_arguments, values, strict=False))
-        inputs = {name: _held(named.pop(name, None)) for name in op.inputs}
+        inputs = {name: as_list(named.pop(name, None)) for name in op.inputs}
         return _returned(op, _called(op, inputs, named, writes), with_hidden=False)
 
     return call
@@ -85,7 +82,7 @@ def legacy_function(op: LegacyOp, writes: bool) -> Call:
             raise TypeError(f"{op.type}: the attribute {arguments[-1]!r} has no value.")
         attributes = dict(zip(arguments[count::2], arguments[count + 1 :: 2], strict=True))
         # A count says how many outputs there will be, which the op knows.
-        tensors = [_held(x) for x in arguments[:count] if not isinstance(x, int)]
+        tensors = [as_list(x) for x in arguments[:count] if not isinstance(x, int)]
         slots = op.inputs if _updated_inputs(op) or not op.inputs else op.all_inputs
         results = _called(op, dict(zip(slots, tensors, strict=False)), attributes, writes)
         for name, (target, *_) in zip(results, [] if op.inputs else tensors, strict=False):

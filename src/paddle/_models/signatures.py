@@ -128,11 +128,6 @@ def _lines() -> Mapping[str, str]:
     return found
 
 
-def pir_names() -> set[str]:
-    """The ops that have a signature."""
-    return {*kernels(), *_lines()}
-
-
 def signature_of(name: str) -> Signature | None:
     name = name if name in _lines() else name.removesuffix("_")
     words, _, results = _lines().get(name, "").partition("->")

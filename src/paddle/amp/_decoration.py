@@ -11,6 +11,7 @@ from oarlock.base.state import state
 from oarlock.primitives.conversion import cast, widened
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import wrap
+from paddle._core.trees import as_list
 from paddle.amp.auto_cast import half_dtype
 from paddle.nn.layer._state import convert, dense_tensors_of
 from paddle.nn.layer.layers import Layer
@@ -64,7 +65,7 @@ def decorate(
 
 
 def _listed(name: str, given: Any, *kinds: type) -> list[Any]:
-    items = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    items = as_list(given)
     for item in items:
         if not isinstance(item, kinds):
             raise TypeError(

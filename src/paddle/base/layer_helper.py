@@ -7,11 +7,11 @@ from typing import Any
 
 from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike, get_default_dtype
+from paddle._core.trees import as_list
 from paddle._legacy.table import lookup
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn.initializer._defaults import parameter_for
 from paddle.static import Program, default_main_program, default_startup_program
-from paddle.static._operations import as_list
 from paddle.tensor.creation import create_tensor
 
 

@@ -6,8 +6,9 @@ import functools
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from paddle._core.place import device_of_kind, place_of
+from paddle._core.place import count_of, device_of_kind, place_of
 from paddle.device._choice import DeviceLike
+from paddle.framework.random import Generator
 
 Result_co = TypeVar("Result_co", covariant=True)
 
@@ -28,3 +29,9 @@ def only_for(kind: str, function: Callable[[DeviceLike], Result_co]) -> OfDevice
         return function(place_of_kind(kind, device))
 
     return call
+
+
+def generator_of_kind(kind: str, device: DeviceLike) -> Generator:
+    """As in Paddle, the CPU's stands in on a machine with no such device."""
+    is_absent = device is None and not count_of(kind)
+    return Generator("cpu" if is_absent else place_of_kind(kind, device))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from paddle._core.place import count_of
 from paddle.device import _inquiry, _memory, _streams
 from paddle.device._choice import DeviceLike
-from paddle.device._one_kind import only_for, place_of_kind
+from paddle.device._one_kind import generator_of_kind, only_for, place_of_kind
 from paddle.device._streams import Event, stream_guard
-from paddle.framework.random import Generator, GeneratorState
+from paddle.framework.random import GeneratorState
 
 __all__ = [
     "Event",
@@ -63,23 +63,17 @@ def empty_cache() -> None:
     _memory.empty_caches_of("xpu")
 
 
-def _generator(device: DeviceLike) -> Generator:
-    """As in Paddle, the CPU's stands in on a machine with no such device."""
-    is_absent = device is None and not device_count()
-    return Generator("cpu" if is_absent else place_of_kind("xpu", device))
-
-
 def get_rng_state(device: DeviceLike = None) -> GeneratorState:
-    return _generator(device).get_state()
+    return generator_of_kind("xpu", device).get_state()
 
 
 def set_rng_state(new_state: GeneratorState, device: DeviceLike = None) -> None:
-    _generator(device).set_state(new_state)
+    generator_of_kind("xpu", device).set_state(new_state)
 
 
 def manual_seed(seed: int) -> None:
     """Seed the device in use."""
-    _generator(None).manual_seed(seed)
+    generator_of_kind("xpu", None).manual_seed(seed)
 
 
 def memory_total(device: DeviceLike = None) -> int:

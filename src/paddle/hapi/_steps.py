@@ -17,6 +17,7 @@ import numpy as np
 
 from oarlock.base.errors import OarlockError
 from paddle._core.dtype import DataType
+from paddle._core.trees import as_list
 from paddle.amp import GradScaler, auto_cast
 from paddle.autograd.grad_mode import no_grad
 from paddle.framework.param_attr import ParamAttr
@@ -42,10 +43,6 @@ _SCALING = (
 )
 
 Results = tuple[list[Any], list[Tensor]]
-
-
-def listed(item: Any) -> list[Any]:
-    return [] if item is None else list(item) if isinstance(item, list | tuple) else [item]
 
 
 def is_own(item: Any) -> bool:
@@ -83,8 +80,8 @@ class Steps:
     def __init__(self, network: Layer, optimizer: Any, loss: Any, precision: Precision) -> None:
         def forward(inputs: list[Any], labels: list[Any] | None, is_training: bool) -> Results:
             with precision.casting(is_training):
-                outputs = listed(network(*inputs))
-                losses = [] if loss is None or labels is None else listed(loss(*outputs, *labels))
+                outputs = as_list(network(*inputs))
+                losses = [] if loss is None or labels is None else as_list(loss(*outputs, *labels))
             return outputs, losses
 
         def learn(losses: list[Tensor], update: bool) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 
 import paddle
 from oarlock.runtime.ranks import placement
+from paddle._core.trees import as_list
 from paddle.hapi._progress import Progress
-from paddle.hapi._steps import listed
 from paddle.optimizer import lr
 from paddle.utils import try_import
 
@@ -142,7 +142,7 @@ def config_callbacks(
     mode: str = "train",
 ) -> CallbackList:
     """`callbacks`, with whichever they lack of a logger, a checkpointer and a scheduler."""
-    chain = listed(callbacks)
+    chain = as_list(callbacks)
     if strays := [x for x in chain if not hasattr(x, "set_model") or isinstance(x, type)]:
         raise TypeError(f"A callback must be an instance of Callback, but one is {strays[0]!r}.")
 

@@ -14,10 +14,11 @@ import paddle
 from oarlock.base.dtypes import Array
 from oarlock.runtime.ranks import placement
 from paddle._core import static_mode
+from paddle._core.trees import as_list
 from paddle._tracing.input_spec import InputSpec
 from paddle.hapi import _batches, _checkpoints
 from paddle.hapi._eager import eagerly, give_values
-from paddle.hapi._steps import Precision, Steps, is_own, listed
+from paddle.hapi._steps import Precision, Steps, is_own
 from paddle.hapi.callbacks import Callback, CallbackList, config_callbacks
 from paddle.hapi.model_summary import summary
 from paddle.io import Dataset
@@ -76,12 +77,12 @@ class Model:
         """
         if loss is not None and not callable(loss):
             raise TypeError(f"prepare: loss must be a Layer or a function, but is {loss!r}.")
-        if strays := [x for x in listed(metrics) if not isinstance(x, Metric)]:
+        if strays := [x for x in as_list(metrics) if not isinstance(x, Metric)]:
             raise AssertionError(f"prepare: a metric must be a Metric, but one is {strays[0]!r}.")
         give_values(loss)
         if static_mode.builder() and optimizer is not None and not optimizer._parameter_list:
             optimizer._parameter_list += self.parameters()
-        self._prepare(optimizer, loss, listed(metrics), amp_configs)
+        self._prepare(optimizer, loss, as_list(metrics), amp_configs)
 
     @eagerly
     def _prepare(self, optimizer: Any, loss: Any, metrics: list[Metric], amp_configs: Any) -> None:
@@ -154,7 +155,7 @@ class Model:
         """Give the metrics the outputs and labels. Returns what `eval_batch` does."""
         with paddle.no_grad():
             found = [
-                x.update(*_batches.as_arrays(listed(x.compute(*fields)))) for x in self._metrics
+                x.update(*_batches.as_arrays(as_list(x.compute(*fields)))) for x in self._metrics
             ]
         arrays = _batches.as_arrays(losses)
         return (arrays, found) if arrays and found else arrays or found
@@ -187,7 +188,7 @@ class Model:
         """
         if train_data is None:
             raise AssertionError("fit: train_data must be given.")
-        sizes = listed(batch_size)
+        sizes = as_list(batch_size)
         if len(sizes) not in (1, 2):
             raise AssertionError(f"fit: batch_size must be a number or a pair, but is {sizes}.")
         _require_positive(
@@ -328,11 +329,11 @@ class Model:
         return spare if takes_more else min(spare, len(names))
 
     def _log_names(self) -> list[str]:
-        names = [name for metric in self._metrics for name in listed(metric.name())]
+        names = [name for metric in self._metrics for name in as_list(metric.name())]
         return names if self._loss is None else ["loss", *names]
 
     def _log(self, logs: Logs, returned: Any) -> None:
-        values = [value for metric in self._metrics for value in listed(metric.accumulate())]
+        values = [value for metric in self._metrics for value in as_list(metric.accumulate())]
         if self._loss is not None:
             losses = returned[0] if self._metrics else returned
             values.insert(0, [_number(loss) for loss in losses])
@@ -412,7 +413,7 @@ class Model:
 
 
 def _specs(name: str, given: Any) -> list[InputSpec] | None:
-    specs = list(given.values()) if isinstance(given, dict) else listed(given)
+    specs = list(given.values()) if isinstance(given, dict) else as_list(given)
     specs = [InputSpec.from_tensor(x) if isinstance(x, Tensor) else x for x in specs]
     if strays := [x for x in specs if not isinstance(x, InputSpec)]:
         raise AssertionError(f"Model: {name} must be InputSpecs, but one is {strays[0]!r}.")
@@ -420,7 +421,7 @@ def _specs(name: str, given: Any) -> list[InputSpec] | None:
 
 
 def _fields(given: Any) -> list[Any]:
-    return _batches.as_tensors(listed(given))
+    return _batches.as_tensors(as_list(given))
 
 
 def _stacked(*parts: Any) -> Any:

@@ -7,10 +7,10 @@ import math
 from paddle import tensor as T
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
+from paddle._core.requirements import require_rank
 from paddle._core.static_mode import one_op
 from paddle.incubate.nn.functional._elementwise import plus, widened
 from paddle.nn import functional as F
-from paddle.nn.functional.sdpa import require_rank
 from paddle.tensor.tensor import Tensor
 
 __all__ = ["identity_loss", "softmax_mask_fuse", "softmax_mask_fuse_upper_triangle"]

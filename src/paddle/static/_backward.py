@@ -13,10 +13,11 @@ from oarlock.core.tensor import Tensor
 from oarlock.primitives.conversion import cast, copy
 from oarlock.primitives.movement import reshape
 from oarlock.primitives.sources import zeros
+from paddle._core.trees import as_list
 from paddle.static._appending import append, put_off
 from paddle.static._frame import Frame
 from paddle.static._inference import Signature
-from paddle.static._operations import Operation, Role, as_list
+from paddle.static._operations import Operation, Role
 from paddle.static._program import Block, Program
 from paddle.static._variables import Declaration, declaration_of, fits
 

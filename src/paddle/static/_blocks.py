@@ -14,12 +14,12 @@ from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from paddle._core import trees
 from paddle._core.handle import Handle, wrap
+from paddle._core.trees import as_list
 from paddle._tracing import flow
 from paddle.autograd.py_layer import PyLayer
 from paddle.static._appending import append, put_off
 from paddle.static._frame import Frame
 from paddle.static._inference import Signature, common_shape
-from paddle.static._operations import as_list
 from paddle.static._program import Block, default_main_program
 from paddle.static._variables import Declaration, declaration_of
 from paddle.tensor.creation import to_tensor

@@ -22,10 +22,11 @@ from oarlock.primitives.conversion import copy
 from oarlock.trace.recorder import Recorder
 from paddle._core import names, static_mode
 from paddle._core.handle import Handle, wrap
+from paddle._core.trees import as_list
 from paddle.framework.core import disable_static
 from paddle.static import _backward, _legacy_calls
 from paddle.static._appending import append, infer_call, new_results, put_off, retyped
-from paddle.static._operations import Operation, Role, as_list, mapped
+from paddle.static._operations import Operation, Role, mapped
 from paddle.static._program import default_main_program, default_startup_program, program_guard
 from paddle.static._variables import declaration_of
 

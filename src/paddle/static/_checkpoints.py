@@ -14,12 +14,12 @@ import numpy as np
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
-from paddle._core.dtype import to_engine
+from paddle._core.dtype import as_numpy, to_engine
 from paddle._formats import checkpoints, variables
 from paddle._formats.faults import FormatError, MissingFileError, named
 from paddle._formats.model_files import PathLike
 from paddle.static._program import Program, default_main_program
-from paddle.static._scope import ScopeTensor, as_numpy, global_scope
+from paddle.static._scope import ScopeTensor, global_scope
 from paddle.static._variables import Declaration, declaration_of, fits
 
 _PARAMETERS, _OPTIMIZERS = ".pdparams", ".pdopt"

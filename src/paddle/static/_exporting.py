@@ -16,11 +16,11 @@ from oarlock.core.tensor import Tensor
 from oarlock.primitives.conversion import copy
 from oarlock.runtime.device_arrays import on_host
 from paddle._core.place import making_on
+from paddle._core.trees import as_list
 from paddle._export.capture import Port, WeightName, capture
 from paddle._export.pir_writer import SavedModel, saved_model
 from paddle._formats.files import replacing
 from paddle._formats.model_files import PathLike, save_pair
-from paddle.static._operations import as_list
 from paddle.static._prepared import Prepared
 from paddle.static._program import Program, default_main_program
 from paddle.static._scope import global_scope

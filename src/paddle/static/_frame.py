@@ -19,8 +19,9 @@ from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.conversion import copy, stop_gradient, transferred
 from paddle._core.dtype import set_default_dtype, to_engine
+from paddle._core.trees import as_list
 from paddle._ops.table import modes
-from paddle.static._operations import Operation, as_list, filled, mapped
+from paddle.static._operations import Operation, filled, mapped
 from paddle.static._program import Program
 
 

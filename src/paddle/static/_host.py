@@ -9,13 +9,13 @@ from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from paddle._core.handle import unwrap, wrap
+from paddle._core.trees import as_list
 from paddle._legacy.printing import printer
 from paddle._ops.creation import from_data
 from paddle.autograd.py_layer import PyLayer
 from paddle.static._appending import append, new_results, put_off, retyped
 from paddle.static._builder import require_static
 from paddle.static._inference import Signature
-from paddle.static._operations import as_list
 from paddle.static._program import default_main_program
 from paddle.static._variables import Declaration
 

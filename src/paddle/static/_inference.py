@@ -28,7 +28,8 @@ from oarlock.primitives.sources import MAX_RANK
 from oarlock.runtime.device_arrays import device_among
 from oarlock.trace.recorder import Recorder
 from paddle._core.place import making_on
-from paddle.static._operations import as_list, filled, leaves
+from paddle._core.trees import as_list
+from paddle.static._operations import filled, leaves
 from paddle.static._variables import Declaration
 
 #: Larger than any window and a multiple of most group counts, so that it passes most checks.

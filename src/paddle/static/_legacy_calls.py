@@ -8,9 +8,10 @@ from typing import Any
 from oarlock.base.errors import ArgumentError
 from oarlock.core.tensor import Tensor
 from paddle._core.handle import wrap
+from paddle._core.trees import as_list
 from paddle._legacy.table import LegacyOp, lookup
 from paddle.static._appending import append, infer_call, put_off, retyped
-from paddle.static._operations import Operation, as_list, mapped
+from paddle.static._operations import Operation, mapped
 from paddle.static._program import default_main_program
 
 

@@ -119,8 +119,3 @@ def leaves(item: Any) -> Iterator[Any]:
 def filled(arguments: Any, value_of: Callable[[int], Any]) -> Any:
     """`arguments` with a value for each variable."""
     return mapped(arguments, lambda item: value_of(item.key) if type(item) is Use else item)
-
-
-def as_list(given: Any) -> list[Any]:
-    """None, one item or several, as a list."""
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]

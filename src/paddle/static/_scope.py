@@ -7,13 +7,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.conversion import transferred
 from oarlock.runtime.device_arrays import on_host
-from paddle._core.dtype import VAR_TYPES, VarType
+from paddle._core.dtype import VAR_TYPES, VarType, as_numpy
 from paddle._core.place import Place, PlaceLike, place_of, to_device
 from paddle._ops.creation import from_data
 
@@ -75,11 +74,6 @@ class ScopeTensor:
 
     def __repr__(self) -> str:
         return f"DenseTensor({'no value' if self._impl is None else self._impl.value!r})"
-
-
-def as_numpy(array: Array) -> Array:
-    """Paddle carries bfloat16 through NumPy as its bits."""
-    return array.view(dtypes.uint16) if array.dtype == dtypes.bfloat16 else array
 
 
 class ScopeVariable:

@@ -12,7 +12,7 @@ from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor, current
 from oarlock.runtime.device_arrays import copy_of, moved, on_host
-from paddle._core.dtype import is_supported
+from paddle._core.dtype import as_numpy, is_supported
 from paddle._core.handle import Handle
 from paddle._core.place import PlaceLike, making_on, place_of, to_device, to_place
 from paddle._ops.creation import from_data
@@ -21,7 +21,7 @@ from paddle.framework.random import seed
 from paddle.static._operations import Operation, leaves
 from paddle.static._prepared import Prepared
 from paddle.static._program import Program, default_main_program
-from paddle.static._scope import Scope, ScopeTensor, as_numpy, global_scope, scope_guard
+from paddle.static._scope import Scope, ScopeTensor, global_scope, scope_guard
 from paddle.static._variables import Declaration, declaration_of, fits
 
 __all__ = ["CompiledProgram", "Executor", "global_scope", "scope_guard"]

@@ -15,11 +15,11 @@ from oarlock.base.dtypes import Array
 from paddle import static
 from paddle._core.dtype import VarType, from_engine
 from paddle._core.place import Place, PlaceLike, making_at
+from paddle._core.trees import as_list
 from paddle._legacy.attributes import dtype_in, is_unset
 from paddle._legacy.table import REQUIRED, LegacyOp, Slots, lookup
 from paddle.autograd.backward_mode import grad
 from paddle.static._builder import in_mode
-from paddle.static._operations import as_list
 from paddle.tensor.creation import to_tensor
 from paddle.testing._arrays import as_values, widened
 from paddle.testing._placement import Witness

@@ -10,9 +10,9 @@ import numpy as np
 from oarlock.base.dtypes import Array
 from paddle import static
 from paddle._core.place import PlaceLike
+from paddle._core.trees import as_list
 from paddle.autograd.backward_mode import grad
 from paddle.static._builder import in_mode
-from paddle.static._operations import as_list
 from paddle.tensor.creation import to_tensor, zeros_like
 from paddle.testing._arrays import require_close, widened
 from paddle.testing._differences import central_differences

@@ -4,8 +4,8 @@ from typing import Any
 
 from paddle import static
 from paddle._core.place import PlaceLike
+from paddle._core.trees import as_list
 from paddle._legacy.table import lookup
-from paddle.static._operations import as_list
 from paddle.testing._op_call import OpCall
 
 

@@ -11,11 +11,10 @@ import numpy as np
 
 from oarlock.base.dtypes import Array
 from paddle import static
-from paddle._core.dtype import from_engine, to_engine
+from paddle._core.dtype import as_numpy, from_engine, to_engine
 from paddle._core.place import CPUPlace, CUDAPlace, Place, count_of
+from paddle._core.trees import as_list
 from paddle.static._builder import in_mode
-from paddle.static._operations import as_list
-from paddle.static._scope import as_numpy
 from paddle.testing._arrays import (
     convert_float_to_uint16 as convert_float_to_uint16,
     convert_uint16_to_float as convert_uint16_to_float,

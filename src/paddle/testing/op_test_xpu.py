@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from oarlock.base.dtypes import Array
+from paddle._core.dtype import as_numpy
 from paddle._core.place import Place, XPUPlace
-from paddle.static._operations import as_list
-from paddle.static._scope import as_numpy
+from paddle._core.trees import as_list
 from paddle.testing._arrays import magnitude
 from paddle.testing._gradient_check import seeds_for
 from paddle.testing._op_call import OpCall, Output, is_half, named

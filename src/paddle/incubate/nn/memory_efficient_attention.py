@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from paddle import tensor as T
+from paddle._core.requirements import require_rank
 from paddle.incubate.nn.attn_bias import (
     AttentionBias,
     BlockDiagonalCausalMask as BlockDiagonalCausalMask,
     BlockDiagonalMask as BlockDiagonalMask,
     LowerTriangularMask as LowerTriangularMask,
 )
-from paddle.nn.functional.sdpa import require_rank, scaled_dot_product_attention
+from paddle.nn.functional.sdpa import scaled_dot_product_attention
 from paddle.tensor.tensor import Tensor
 
 

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 from oarlock.composites.attention import Band
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
+from paddle._core.requirements import refuse_options, require_rank
 from paddle._core.static_mode import one_op
 from paddle.nn.attention import SDPBackend, sdpa_kernel
-from paddle.nn.functional.sdpa import attend, band_mask, require_rank, window_of
+from paddle.nn.functional.sdpa import attend, band_mask, window_of
 from paddle.tensor.creation import arange, zeros
 from paddle.tensor.gathering import repeat_interleave
 from paddle.tensor.manipulation import concat, flatten, transpose, unflatten
@@ -35,16 +36,10 @@ Spans = list[tuple[int, int]]
 _BLOCK = 128
 
 
-def _refuse(op: str, **options: Any) -> None:
-    for name, given in options.items():
-        if given is not None and given is not False:
-            raise NotImplementedError(f"{op}: {name} is not supported.")
-
-
 def _rate(op: str, dropout: float, training: bool, fixed_seed_offset: Any, rng_name: str) -> float:
     if not training or not dropout:
         return 0.0
-    _refuse(op, fixed_seed_offset=fixed_seed_offset, rng_name=rng_name or None)
+    refuse_options(op, fixed_seed_offset=fixed_seed_offset, rng_name=rng_name or None)
     return dropout
 
 
@@ -177,7 +172,7 @@ def flash_attn_unpadded(
     """Attention within sequences that lie end to end. `cu_seqlens_*` are their boundaries."""
     op = "flash_attn_unpadded"
     require_rank(op, 3, query, key, value)
-    _refuse(op, return_softmax=return_softmax)
+    refuse_options(op, return_softmax=return_softmax)
     rate = _rate(op, dropout, training, fixed_seed_offset, rng_name)
     spans = _spans(op, cu_seqlens_q, query.shape[0]), _spans(op, cu_seqlens_k, key.shape[0])
     window = None, 0 if causal else None
@@ -207,7 +202,7 @@ def flash_attn_varlen_qkvpacked(
     """
     op = "flash_attn_varlen_qkvpacked"
     tensors = _unpacked(op, 4, qkv)
-    _refuse(op, return_softmax=return_softmax)
+    refuse_options(op, return_softmax=return_softmax)
     rate = _rate(op, dropout, training, fixed_seed_offset, rng_name)
     spans = (
         _spans(op, cu_seqlens_q, qkv.shape[0], int(max_seqlen_q) if varlen_padded else None),
@@ -246,7 +241,7 @@ def flash_attention_v3_varlen(
     """
     op = "flash_attention_v3_varlen"
     require_rank(op, 3, query, key, value)
-    _refuse(op, qv=qv, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
+    refuse_options(op, qv=qv, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
     spans = (
         _spans(op, cu_seqlens_q, query.shape[0], used=seqused_q),
         _spans(op, cu_seqlens_k, key.shape[0], used=seqused_k),
@@ -301,7 +296,7 @@ def flashmask_attention(
     """
     op = "flashmask_attention"
     require_rank(op, 4, query, key, value)
-    _refuse(op, return_seed_offset=return_seed_offset)
+    refuse_options(op, return_seed_offset=return_seed_offset)
     rate = _rate(op, dropout, training, fixed_seed_offset, rng_name)
     (_, queries, heads, _), keys = query.shape, key.shape[1]
     before, after = window_size if isinstance(window_size, list | tuple) else (window_size,) * 2

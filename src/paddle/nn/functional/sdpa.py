@@ -9,6 +9,7 @@ import numpy as np
 from oarlock.composites.attention import Band
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
+from paddle._core.requirements import require_rank
 from paddle._core.static_mode import one_op
 from paddle._ops.attention import attention
 from paddle.tensor.creation import arange, to_tensor
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
 __all__ = ["scaled_dot_product_attention", "sparse_attention"]
-
-
-def require_rank(op: str, rank: int, *tensors: Tensor) -> None:
-    require_tensors(op, *tensors)
-    if any(tensor.ndim != rank for tensor in tensors):
-        found = ", ".join(str(list(tensor.shape)) for tensor in tensors)
-        raise ValueError(f"{op}: tensors of {rank} axes are needed, but got {found}.")
 
 
 def band_mask(band: Band, queries: Any, keys: Any) -> Tensor:

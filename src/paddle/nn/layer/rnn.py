@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+from paddle._core.requirements import require_rank
 from paddle._ops.recurrent import sequence_lengths
 from paddle.framework.param_attr import ParamAttrLike
 from paddle.nn._nests import chosen, first_tensor, mapped, tensors_in
 from paddle.nn.functional import common
 from paddle.nn.functional.input import sequence_mask
-from paddle.nn.functional.sdpa import require_rank
 from paddle.nn.layer.container import LayerList
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.rnn_cells import (

@@ -8,10 +8,10 @@ from typing import Any
 from paddle._core import trees
 from paddle._core.dtype import DTypeLike, get_default_dtype
 from paddle._core.following import beside_operands
+from paddle._core.requirements import require_rank
 from paddle._ops.recurrent import rnn
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn._nests import first_tensor
-from paddle.nn.functional.sdpa import require_rank
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
 from paddle.tensor.attribute import sizes_of

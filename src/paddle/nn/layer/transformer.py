@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from oarlock.base import dtypes
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.following import beside, beside_operands
+from paddle._core.requirements import require_rank
 from paddle._ops.attention import attention
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn import functional
-from paddle.nn.functional.sdpa import require_rank
 from paddle.nn.layer.common import Dropout, Linear
 from paddle.nn.layer.container import LayerList
 from paddle.nn.layer.layers import Layer

@@ -10,6 +10,7 @@ from oarlock.base import dtypes
 from paddle._core import names
 from paddle._core.dtype import DTypeLike
 from paddle._core.handle import unwrap
+from paddle._core.trees import as_list
 from paddle._legacy.table import lookup
 from paddle._ops.arguments import ShapeLike
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
@@ -17,7 +18,6 @@ from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Normal
 from paddle.nn.initializer._defaults import parameter_for
 from paddle.nn.layer.norm import SpectralNorm
-from paddle.static._operations import as_list
 from paddle.tensor.tensor import Tensor
 from paddle.vision.ops import DeformConv2D
 

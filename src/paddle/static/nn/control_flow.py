@@ -9,10 +9,10 @@ from typing import Any
 from oarlock.base import dtypes
 from paddle._core import static_mode
 from paddle._core.handle import Handle
+from paddle._core.trees import as_list
 from paddle._tracing import flow
 from paddle.static import _blocks
 from paddle.static._builder import require_static
-from paddle.static._operations import as_list
 from paddle.tensor.manipulation import stack
 
 Branch = Callable[[], Any]

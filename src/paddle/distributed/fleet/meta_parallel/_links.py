@@ -24,10 +24,6 @@ class _Coming:
     stop_gradient: bool
 
 
-def tensors_in(nest: Any) -> list[Tensor]:
-    return flatten(nest, lambda x: isinstance(x, Handle))[0]
-
-
 class Link:
     """Carries messages one way along the stages. A sender never waits, so stages cannot lock.
 

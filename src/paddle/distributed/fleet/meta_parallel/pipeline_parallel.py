@@ -12,9 +12,10 @@ from paddle.autograd.backward_mode import backward
 from paddle.distributed.communication._collectives import broadcast
 from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
 from paddle.distributed.fleet.base.topology import HybridCommunicateGroup
-from paddle.distributed.fleet.meta_parallel._links import Link, tensors_in
+from paddle.distributed.fleet.meta_parallel._links import Link
 from paddle.distributed.fleet.meta_parallel.parallel_layers.pp_layers import PipelineLayer
 from paddle.distributed.fleet.meta_parallel.tensor_parallel import TensorParallel
+from paddle.nn._nests import tensors_in
 from paddle.tensor.creation import zeros
 from paddle.tensor.manipulation import stack
 from paddle.tensor.tensor import Tensor

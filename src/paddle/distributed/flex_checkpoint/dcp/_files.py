@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from oarlock.base.dtypes import Array
-from paddle._core.dtype import to_engine
+from paddle._core.dtype import as_numpy, to_engine
 from paddle._formats import files, safetensors
 from paddle._formats.checkpoints import read_checkpoint
 from paddle._formats.faults import FormatError, MissingFileError, expect, named
@@ -30,7 +30,6 @@ from paddle.distributed.flex_checkpoint.dcp.metadata import (
     Metadata,
 )
 from paddle.framework.random import GeneratorState
-from paddle.static._scope import as_numpy
 
 _DATA = re.compile(r"([0-9]+)_([0-9]+)\.(?:distcp|safetensors)")
 _METADATA = re.compile(r"([0-9]+)\.metadata")

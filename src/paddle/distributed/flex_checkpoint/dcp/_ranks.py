@@ -67,9 +67,3 @@ def checked_id(unique_id: int | None) -> int | None:
     if unique_id is not None and operator.index(unique_id) < 0:
         raise ValueError(f"unique_id cannot be negative, but is {unique_id}.")
     return None if unique_id is None else operator.index(unique_id)
-
-
-def refuse(name: str, **options: Any) -> None:
-    for option, value in options.items():
-        if value:
-            raise NotImplementedError(f"{name}: {option} is not supported.")

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from paddle._core.absent import absent
+from paddle._core.requirements import refuse_options
 from paddle.distributed.communication.group import Group
 from paddle.distributed.flex_checkpoint.dcp import _boxes, _files, _optimizers
 from paddle.distributed.flex_checkpoint.dcp._entries import entries_of, part_of
-from paddle.distributed.flex_checkpoint.dcp._ranks import Ranks, checked_id, refuse
+from paddle.distributed.flex_checkpoint.dcp._ranks import Ranks, checked_id
 from paddle.distributed.flex_checkpoint.dcp.metadata import Metadata
 
 
@@ -33,7 +34,7 @@ def save_state_dict(
     It replaces the checkpoint `unique_id` or, with None, the folder's newest, but only once all of
     it is on disk. That is so when this returns, whatever `async_save` says.
     """
-    refuse("save_state_dict", save_replicas=save_replicas)
+    refuse_options("save_state_dict", save_replicas=bool(save_replicas))
     ranks, folder = Ranks("save_state_dict", process_group, coordinator_rank), Path(path)
     if not ranks.group.is_member():
         return

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from paddle import tensor as T
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
+from paddle._core.requirements import refuse_options, require_rank
 from paddle._core.static_mode import one_op
 from paddle._ops.attention import attention
 from paddle.incubate.nn.functional._elementwise import dequantized, narrowed, plus, smoothed
 from paddle.incubate.nn.functional._rotary import rotated
 from paddle.nn import functional as F
-from paddle.nn.functional.sdpa import require_rank
 from paddle.nn.layer.transformer import _convert_attention_mask
 from paddle.tensor.tensor import Tensor
 
@@ -23,12 +22,6 @@ __all__ = [
     "masked_multihead_attention",
     "variable_length_memory_efficient_attention",
 ]
-
-
-def refuse(op: str, **options: Any) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise NotImplementedError(f"{op}: {name} is not supported.")
 
 
 def per_sample(lengths: Tensor) -> Tensor:
@@ -103,7 +96,7 @@ def masked_multihead_attention(
     `src_mask`. Here "neox" turns the first half of the features with the second.
     """
     op = "masked_multihead_attention"
-    refuse(op, cum_offsets=cum_offsets, beam_cache_offset=beam_cache_offset)
+    refuse_options(op, cum_offsets=cum_offsets, beam_cache_offset=beam_cache_offset)
     if cache_kv is None:
         raise ValueError(f"{op}: cache_kv must be given.")
     require_rank(op, 5, cache_kv)

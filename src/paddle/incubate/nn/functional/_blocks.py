@@ -6,13 +6,13 @@ from typing import Any
 
 from paddle import tensor as T
 from paddle._core.handle import require_tensors
+from paddle._core.requirements import require_rank
 from paddle._core.static_mode import one_op
 from paddle._ops.attention import attention
 from paddle.incubate.nn.functional._elementwise import activated, plus
 from paddle.incubate.nn.functional._linear import fused_linear
 from paddle.incubate.nn.functional._norms import normalized
 from paddle.nn import functional as F
-from paddle.nn.functional.sdpa import require_rank
 from paddle.nn.layer.transformer import _convert_attention_mask
 from paddle.tensor.tensor import Tensor
 

@@ -9,9 +9,9 @@ from paddle import tensor as T
 from paddle._core.dtype import DTypeLike
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
+from paddle._core.requirements import require_rank
 from paddle._core.static_mode import one_op
 from paddle.incubate.nn.functional._elementwise import plus, widened
-from paddle.nn.functional.sdpa import require_rank
 from paddle.tensor.tensor import Tensor
 
 __all__ = [

@@ -7,11 +7,11 @@ from typing import Any
 from paddle import tensor as T
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
+from paddle._core.requirements import refuse_options, require_rank
 from paddle._ops.attention import attention
-from paddle.incubate.nn.functional._attention import refuse
 from paddle.incubate.nn.functional._elementwise import dequantized, narrowed, plus, smoothed
 from paddle.incubate.nn.functional._rotary import rotated
-from paddle.nn.functional.sdpa import require_rank, window_of
+from paddle.nn.functional.sdpa import window_of
 from paddle.nn.layer.transformer import _convert_attention_mask
 from paddle.tensor.tensor import Tensor
 
@@ -84,8 +84,8 @@ def block_multihead_attention(
     [blocks, heads, block_size, features]. Without `mask` or `tgt_mask`, attention is causal. The
     lengths are read on the host, and the offsets and maxima, which follow from them, are not used.
     """
-    refuse(_OP, pre_key_cache=pre_key_cache, pre_value_cache=pre_value_cache)
-    refuse(
+    refuse_options(_OP, pre_key_cache=pre_key_cache, pre_value_cache=pre_value_cache)
+    refuse_options(
         _OP, cache_k_quant_scales=cache_k_quant_scales, cache_v_quant_scales=cache_v_quant_scales
     )
     require_rank(_OP, 2, qkv, block_tables)

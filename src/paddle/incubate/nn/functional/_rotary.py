@@ -6,9 +6,9 @@ from typing import Any
 
 from paddle import tensor as T
 from paddle._core.following import beside_operands
+from paddle._core.requirements import require_rank
 from paddle._core.static_mode import one_op
 from paddle.incubate.nn.functional._elementwise import widened
-from paddle.nn.functional.sdpa import require_rank
 from paddle.tensor.tensor import Tensor
 
 __all__ = ["fused_partial_rope", "fused_rotary_position_embedding"]

@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 
 from paddle import tensor as T
 from paddle._core.following import beside_operands
-from paddle.incubate.nn.functional._attention import one_more, per_sample, refuse, turned, within
+from paddle._core.requirements import refuse_options, require_rank
+from paddle.incubate.nn.functional._attention import one_more, per_sample, turned, within
 from paddle.incubate.nn.functional._blocks import attended, into_heads, require_one_rank
 from paddle.incubate.nn.functional._elementwise import activated, plus
 from paddle.incubate.nn.functional._norms import fused_rms_norm, normalized
 from paddle.nn import functional as F
-from paddle.nn.functional.sdpa import require_rank
 from paddle.nn.layer.transformer import _convert_attention_mask
 from paddle.tensor.tensor import Tensor
 
@@ -91,7 +91,7 @@ def fused_multi_transformer(
     is written there, or at `seq_lens`. `gqa_group_size` is the number of heads of keys and values.
     """
     require_one_rank(_OP, ring_id)
-    refuse(_OP, beam_offset=beam_offset)
+    refuse_options(_OP, beam_offset=beam_offset)
     require_rank(_OP, 3, x)
     if norm_type not in ("layernorm", "rmsnorm"):
         raise ValueError(f"{_OP}: norm_type must be 'layernorm' or 'rmsnorm', not {norm_type!r}.")
