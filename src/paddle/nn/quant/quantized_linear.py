@@ -8,8 +8,8 @@ from oarlock.base import dtypes
 from paddle import tensor as T
 from paddle._core.dtype import DTypeLike
 from paddle._core.handle import require_tensors
+from paddle._core.place import count_of, device_of_kind
 from paddle._core.static_mode import one_op
-from paddle.device import cuda
 from paddle.nn.functional.common import linear
 from paddle.tensor.tensor import Tensor
 
@@ -21,9 +21,9 @@ _TILE_INPUTS = 64
 
 def _get_arch_info() -> int:
     """The GPU's compute capability, such as 90, or 0 if there is no GPU."""
-    if not cuda.device_count():
+    if not count_of("gpu"):
         return 0
-    major, minor = cuda.get_device_capability()
+    major, minor = device_of_kind("gpu", None).properties.version
     return major * 10 + minor
 
 
