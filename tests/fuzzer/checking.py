@@ -1,6 +1,7 @@
 """Runs a program on kernels and on the NumPy rules, and compares all that a user could see."""
 
 import contextlib
+import math
 import re
 from collections import Counter
 from unittest import mock
@@ -13,6 +14,7 @@ from fuzzer.programs import as_array, is_inexact
 from oarlock.backends.cpu import traffic
 from oarlock.backends.cpu.segment import Segment
 from oarlock.base.errors import OarlockError, StaleTensorError
+from oarlock.runtime import buffers
 
 #: A difference is looked at again with more shaken runs, up to this many.
 _SHAKEN_RUNS = (2, 8, 64)
@@ -22,8 +24,11 @@ _REFUSALS = re.compile(
     "|a gradient is taken across the start of a branch|depends on a tensor's values, so Python"
     "|on one path and|that data decides not to be 1"
 )
+#: A branch may leave a variable with other sizes, or another rank, than it was drawn for.
+_EAGER_ERRORS = OarlockError, ValueError, IndexError
 _OVERLAP = "a view whose elements may overlap cannot be changed"
 _BRANCHES = re.compile(r"\b(if|while|for)\b")
+_FENCE, _BYTE = 64, np.dtype(np.uint8)
 
 
 class MismatchError(AssertionError):
@@ -122,12 +127,32 @@ def difference(name, found, wanted, others):
 
 
 @contextlib.contextmanager
+def _fenced(segment):
+    """What the segment allocates is full of NaN, and lies between bytes that must not change."""
+    blocks, usual = [], segment._allocate
+
+    def allocate(shape, dtype):
+        blocks.append(buffers.aligned((math.prod(shape) * dtype.itemsize + 2 * _FENCE,), _BYTE))
+        blocks[-1][:] = 0xFF
+        return np.ndarray(shape, dtype, blocks[-1], _FENCE)
+
+    segment._allocate = allocate
+    try:
+        yield
+    finally:
+        segment._allocate = usual
+    if any(min(block[:_FENCE].min(), block[-_FENCE:].min()) < 0xFF for block in blocks):
+        raise AssertionError("a kernel has written outside its buffer")
+
+
+@contextlib.contextmanager
 def _on_kernels(program, device, tally):
     run = Segment.__call__
 
-    def counted(*given):
+    def counted(segment, *given):
         tally["with CPU kernels"] = 1
-        return run(*given)
+        with _fenced(segment):
+            return run(segment, *given)
 
     limit = 0 if program.streams else traffic._STREAMING_BYTES
     with (
@@ -167,7 +192,7 @@ def _compare(program, function, call, order, found, wanted):
             with rounding.shaken(len(runs)):
                 try:
                     runs.append(observe(program, function, call, order, may_be_stale=True))
-                except (OarlockError, ValueError):
+                except _EAGER_ERRORS:
                     # Rounding decides whether the program runs at all.
                     return False
         with np.errstate(all="ignore"):
@@ -194,7 +219,7 @@ def check(program, device="cpu"):
         try:
             with rounding.plain():
                 wanted = observe(program, function, call, program.order, may_be_stale=True)
-        except (OarlockError, ValueError):
+        except _EAGER_ERRORS:
             tally["calls that eager code refuses"] += 1
             continue
         order = sum(name.startswith("order") for name in wanted)

@@ -90,3 +90,13 @@ def test_a_returned_view_of_a_returned_view_has_a_gradient_towards_it(full_graph
         row, column = views(paddle.to_tensor([1.0, 2.0], stop_gradient=False))
         (grad,) = paddle.grad((row * row).sum() + column.sum(), column)
         np.testing.assert_array_equal(grad.numpy(), [[5.0], [9.0]])
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow"),
+    [("float32", "uint8"), ("int32", "int16"), ("int64", "int32"), ("float32", "bfloat16")],
+)
+def test_a_narrowed_last_element_takes_only_its_own_bytes(wide, narrow):
+    inputs = {"x": Input(wide, (3, 33)), "y": Input(wide, (33,))}
+    made = program(f"return [(x + y).astype({narrow!r})]", calls=[{}], **inputs)
+    assert check(made("whole"))["compared"]

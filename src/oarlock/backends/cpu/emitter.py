@@ -314,7 +314,8 @@ class _Emitter:
         """`mask`, with no lane that LLVM can tell the value of.
 
         For AVX, LLVM may take a mask that it has folded to all false for one whose first and last
-        lanes are true, and load the whole vector.
+        lanes are true, and load the whole vector. For AVX-512, where it knows that a store has one
+        lane, it forgets to narrow an integer, and writes past the element.
         """
         never = self._out.compare("lt", self._known["begin"], literal(0, _INDEX))
         return self._out.arithmetic("xor", mask, never)
@@ -326,6 +327,8 @@ class _Emitter:
         value = out.widen(value if dtype == value.dtype else out.convert(value, dtype), lanes)
         address = self._address(buffer, self._index(position))
         if mask is not None:
+            if self._target.has("avx512f") and dtype != dtypes.float32 and dtype.itemsize < 8:
+                mask = self._hidden(mask)
             name = f"llvm.masked.store.{type_suffix(dtype, lanes)}.p0"
             out.call("void", name, value, address, "i32 1", mask)
         elif streaming:
