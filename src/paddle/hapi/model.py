@@ -18,7 +18,9 @@ from paddle._core.trees import as_list
 from paddle._tracing.input_spec import InputSpec
 from paddle.hapi import _batches, _checkpoints
 from paddle.hapi._eager import eagerly, give_values
-from paddle.hapi._steps import Precision, Steps, is_own
+from paddle.hapi._precision import Precision
+from paddle.hapi._settings import is_own
+from paddle.hapi._steps import Steps
 from paddle.hapi.callbacks import Callback, CallbackList, config_callbacks
 from paddle.hapi.model_summary import summary
 from paddle.io import Dataset
@@ -191,10 +193,9 @@ class Model:
         sizes = as_list(batch_size)
         if len(sizes) not in (1, 2):
             raise AssertionError(f"fit: batch_size must be a number or a pair, but is {sizes}.")
+        _require_positive("fit", eval_freq=eval_freq, log_freq=log_freq, save_freq=save_freq)
         _require_positive(
-            "fit",
-            **{"eval_freq": eval_freq, "log_freq": log_freq, "save_freq": save_freq},
-            **{"accumulate_grad_batches": accumulate_grad_batches, "num_iters": num_iters},
+            "fit", accumulate_grad_batches=accumulate_grad_batches, num_iters=num_iters
         )
         loader = _batches.loader_for(train_data, sizes[0], num_workers, shuffle, drop_last)
         held_out = None
