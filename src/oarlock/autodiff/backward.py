@@ -11,7 +11,7 @@ from oarlock.base.state import state
 from oarlock.base.timeline import Timer, recordings
 from oarlock.core.tape import Edge, Gradients, Leaf, TapeNode, Watcher, attach, spent_error
 from oarlock.core.tensor import Tensor, current
-from oarlock.core.writes import share, write
+from oarlock.core.writes import held, share, write
 from oarlock.ir.graph import Value
 from oarlock.primitives.conversion import copy, transferred
 from oarlock.primitives.sources import ones, zeros
@@ -40,7 +40,11 @@ def gradients(
         with state.using(trace=None):
             modes = {"create_graph": create_graph, "retain_graph": retain_graph}
             return gradients(outputs, seeds, inputs, barriers=barriers, **modes)
-    targets = [_edge(tensor) for tensor in inputs]
+    targets = [*map(_edge, inputs)]
+    if len(outputs) == 1 and not (barriers or create_graph):
+        by_edge = _in_one_step(outputs[0], seeds[0], targets, retain_graph)
+        if by_edge is not None:
+            return [*map(by_edge.get, targets)]
     blocked = {edge for tensor in barriers if (edge := _edge(tensor))}
     walk = _Walk({edge for edge in targets if edge}, blocked, retain_graph)
     with state.using(grad_enabled=create_graph):
@@ -67,6 +71,39 @@ def fresh_leaf(tensor: Tensor) -> Tensor:
     return leaf
 
 
+def _in_one_step(
+    output: Tensor, seed: Tensor | None, targets: list[Edge | None], retains: bool
+) -> dict[Edge | None, Tensor | None] | None:
+    """The gradients of leaves, if one node is all that lies between and there is nothing to walk.
+
+    So it is for a compiled loss, whose backward kernels may take less time than a walk would.
+    """
+    if state.trace is not None or state.has_devices or recordings or not _edge(output):
+        return None
+    node, needed = output.node, []
+    edges, wanted = node.edges, set(targets)
+    if node.hooks or node.result_count > 1 or (node, 0) in wanted or len(set(edges)) < len(edges):
+        return None
+    for edge in edges:
+        if edge is None or not edge[0].is_leaf or edge[0].hooks:
+            return None
+        needed.append(edge in wanted)
+    if True not in needed:
+        return None
+    grads, found = [ones(output) if seed is None else seed], {}
+    was_enabled = state.grad_enabled
+    try:
+        state.grad_enabled = False
+        for edge, is_needed, grad in zip(edges, needed, node.backward(grads, needed), strict=False):
+            if is_needed and grad is not None:
+                found[edge] = _independent(grad)
+    finally:
+        state.grad_enabled = was_enabled
+    if not retains:
+        node.release(grads, for_good=False)
+    return found
+
+
 def _edge(tensor: Tensor) -> Edge | None:
     tensor = current(tensor)
     return (tensor.node, tensor.index) if tensor.requires_grad else None
@@ -77,8 +114,12 @@ def _independent(grad: Tensor) -> Tensor:
     is_ready = type(grad.value) is not Value and grad.value.flags.c_contiguous
     if not is_ready or (grad.requires_grad and state.grad_enabled):
         return copy(grad)
-    result = share(grad)
-    result.requires_grad, result.node = False, None
+    if state.trace is not None:
+        result = share(grad)
+        result.requires_grad, result.node = False, None
+        return result
+    result = Tensor(held(grad.refresh()))
+    result.own_storage().shared = True
     return result
 
 

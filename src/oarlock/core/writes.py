@@ -128,9 +128,10 @@ def _destination(target: Tensor, replaces_all: bool) -> Any:
 
 def held(tensor: Tensor) -> Any:
     """The elements of an up-to-date tensor, in memory that later writes to it leave alone."""
-    if tensor.is_lent:
+    storage = tensor.storage or tensor.own_storage()
+    if storage.lent is storage.value:
         return buffers.copy_of(tensor.value)
-    tensor.own_storage().shared = True
+    storage.shared = True
     return tensor.value
 
 

@@ -19,7 +19,7 @@ from oarlock.compiler import training
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import CORES, Hints
 from oarlock.compiler.pipeline import optimize
-from oarlock.core.tape import Gradients, Leaf, TapeNode, attach, edges_of, spent_error
+from oarlock.core.tape import Edge, Gradients, Leaf, TapeNode, attach, spent_error
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import give_up, held, share, write
 from oarlock.execute.plan import Plan, Sizes, lowering_for
@@ -27,7 +27,7 @@ from oarlock.ir.graph import Graph, TensorType, subgraph, with_sizes
 from oarlock.primitives.conversion import stop_gradient
 from oarlock.primitives.movement import broadcast_p
 from oarlock.runtime import interrupts
-from oarlock.runtime.device_arrays import moved, without_repeats
+from oarlock.runtime.device_arrays import device_of, moved, without_repeats
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import Capture, LeftGradient, Recipe, joint_graph
 
@@ -67,15 +67,19 @@ class Executable:
         self.backward_plans: dict[Hashable, tuple[Plan, list[int]]] = {}
         self._compiling = ProcessLock()
         self._shared = _Sharing(self.forward, len(self.graph.inputs))
-
-    @property
-    def is_bare(self) -> bool:
-        """Whether a call does no more than wrap what the plan gives for the inputs' arrays."""
         has_steps = self.forward.derivations or self.forward.overwritten or self._strays
-        return not (has_steps or self.taped_results or self._shared)
+        #: Whether a call does no more than wrap what the plan gives for the inputs' arrays.
+        self.is_bare = not (has_steps or self.taped_results or self._shared)
 
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
-        arrays = [tensor.refresh().value for tensor in inputs]
+        arrays = []
+        for tensor in inputs:
+            storage = tensor.storage
+            if storage is not None and tensor.epoch != storage.epoch:
+                tensor.refresh()
+            arrays.append(tensor.value)
+        if self.is_bare:
+            return [*map(Tensor, self.forward(arrays, sizes))]
         for number in self._shared.inputs:
             if inputs[number].is_lent:
                 arrays[number] = held(inputs[number])
@@ -83,7 +87,8 @@ class Executable:
             users = Counter([tensor.own_storage() for tensor in inputs])
             for number in self.forward.overwritten:
                 arrays[number] = give_up(inputs[number], users[inputs[number].own_storage()] == 1)
-        arrays += [derive(inputs) for derive in self.forward.derivations]
+        for derive in self.forward.derivations:
+            arrays.append(derive(inputs))
         arrays = self.forward(arrays, sizes)
         for number, device in self._strays:
             arrays[number] = moved(arrays[number], device)
@@ -178,7 +183,7 @@ class _Sharing:
 
     def wrap(self, arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Tensor]:
         """Tensors for the first outputs, marked so that a write to one changes no other."""
-        tensors = [Tensor(array) for array in arrays]
+        tensors = [*map(Tensor, arrays)]
         for number in self._outputs:
             if number < len(tensors):
                 tensors[number].own_storage().shared = True
@@ -190,20 +195,33 @@ class _Sharing:
 class _CompiledNode(TapeNode):
     """What it keeps is copied on write, so later writes neither spoil it nor raise."""
 
-    __slots__ = ("arrays", "executable", "inputs", "sizes", "used")
+    __slots__ = ("arrays", "executable", "given", "sizes", "used")
 
     name = "compiled function"
 
     def __init__(
         self, executable: Executable, inputs: Sequence[Tensor], arrays: list[Array], sizes: Sizes
     ) -> None:
-        edges = edges_of([inputs[number] for number in executable.differentiated])
+        edges: list[Edge | None] = []
+        for number in executable.differentiated:
+            tensor = inputs[number]
+            edges.append((tensor.node, tensor.index) if tensor.requires_grad else None)
         super().__init__(edges, len(executable.taped_results))
         self.executable, self.sizes = executable, sizes
         self.arrays: list[Array] | None = arrays
-        self.inputs = [share(tensor) for tensor in inputs]
+        self.given = [*map(held, inputs)]
         #: A bit mask of the results that earlier passes have started from.
         self.used = 0
+
+    def _inputs(self) -> list[Tensor]:
+        """The inputs as they were, with the history of those that gradients reach."""
+        inputs = [*map(Tensor, self.given)]
+        for tensor in inputs:
+            tensor.own_storage().shared = True
+        for number, edge in zip(self.executable.differentiated, self.edges, strict=True):
+            if edge is not None:
+                attach(inputs[number], *edge)
+        return inputs
 
     def latest_first(self, indices: Iterable[int]) -> list[int]:
         places = self.executable.feeding_results
@@ -211,9 +229,11 @@ class _CompiledNode(TapeNode):
 
     def release(self, grads: Gradients, for_good: bool) -> None:
         """As in eager code, results that have no op in common with those used can still be."""
-        self.used |= _mask_of(grads)
-        if self.result_count == 1 or not _union(self.executable.histories) & ~self._spoiled():
-            self.arrays, self.inputs = None, []
+        if self.result_count > 1:
+            self.used |= _mask_of(grads)
+            if _union(self.executable.histories) & ~self._spoiled():
+                return
+        self.arrays, self.given = None, []
 
     def _spoiled(self) -> int:
         return _union(mask for mask in self.executable.histories if mask & self.used)
@@ -225,12 +245,14 @@ class _CompiledNode(TapeNode):
         if state.grad_enabled:
             # The gradients will be differentiated in turn, so they are taped op by op.
             wanted = dict(zip(executable.differentiated, needed, strict=True))
-            flags = [wanted.get(number, False) for number in range(len(self.inputs))]
-            found = pull_back(self._run_taped, self.inputs, grads, flags)
+            flags = [wanted.get(number, False) for number in range(len(self.given))]
+            found = pull_back(self._run_taped, self._inputs(), grads, flags)
             return [found[number] for number in executable.differentiated]
-        seeded = tuple([grad is not None for grad in grads])
-        arrays, repeats = list(self.arrays), []
-        for grad in filter(None, grads):
+        arrays, seeded, repeats = self.arrays.copy(), [], []
+        for grad in grads:
+            seeded.append(grad is not None)
+            if grad is None:
+                continue
             seed = held(grad.refresh())
             # The default seed and the gradient of a sum repeat a few elements. Spare the copy.
             if 0 in seed.strides and seed.size > 1:
@@ -238,11 +260,13 @@ class _CompiledNode(TapeNode):
                 repeats.append((len(arrays), tuple(axes)))
                 seed = without_repeats(seed)
             arrays.append(seed)
-        plan, numbers = executable.backward_plan(seeded, tuple(needed), tuple(repeats))
+        plan, numbers = executable.backward_plan(tuple(seeded), tuple(needed), tuple(repeats))
         arrays = plan(arrays, self.sizes)
         if executable.options.device is not None:
-            homes = [self.inputs[executable.differentiated[number]].device for number in numbers]
+            homes = [device_of(self.given[executable.differentiated[n]]) for n in numbers]
             arrays = [moved(array, home) for array, home in zip(arrays, homes, strict=True)]
+        if len(numbers) == len(needed):
+            return [*map(Tensor, arrays)]
         by_number = dict(zip(numbers, map(Tensor, arrays), strict=True))
         return [by_number.get(number) for number in range(len(needed))]
 
@@ -254,7 +278,7 @@ class _CompiledNode(TapeNode):
             raise spent_error(self)
         create_graph = state.grad_enabled
         with state.using(grad_enabled=True):
-            results = self._run_taped(*self.inputs)
+            results = self._run_taped(*self._inputs())
         seeded = [number for number, grad in enumerate(grads) if grad]
         outputs, seeds = [results[n] for n in seeded], [grads[n] for n in seeded]
         (found,) = gradients(

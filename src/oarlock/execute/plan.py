@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.dense.lowering import DenseLowering
@@ -15,6 +15,7 @@ from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, settings
 from oarlock.base.dtypes import Array
 from oarlock.base.errors import OarlockError
+from oarlock.base.picking import picker
 from oarlock.base.timeline import recordings
 from oarlock.compiler.fusion import HostStep, Kernel, fuse
 from oarlock.compiler.inline import attributed
@@ -29,6 +30,7 @@ from oarlock.execute.weights import Derivation
 from oarlock.ir.graph import Graph, Node, Value, key_of, with_sizes
 from oarlock.primitives.conversion import copy
 from oarlock.primitives.indexing import scatter_in_place
+from oarlock.primitives.movement import reshape_p
 from oarlock.primitives.sources import full_p
 from oarlock.runtime.device_arrays import copy_of, on_host
 
@@ -36,9 +38,10 @@ Sizes = dict[str, int]
 
 
 class _Step(NamedTuple):
-    run: Callable[[list[Array], Sizes], Sequence[Array]]
-    operands: list[int]
-    results: list[int]
+    run: Callable[[Any, Sizes], Sequence[Array]]
+    #: Picks the operands from the slots.
+    operands: Callable[[list[Array]], Any]
+    results: slice
     #: The slots that nothing needs after this step.
     released: list[int]
 
@@ -111,12 +114,15 @@ class Plan:
         values = [*graph.inputs, *(value for call in self.calls for value in call.outputs)]
         slots = {value: slot for slot, value in enumerate(values)}
         self._spare = [None] * (len(values) - len(graph.inputs))
-        self._outputs = [slots[value] for value in graph.outputs]
+        outputs = [slots[value] for value in graph.outputs]
+        self._outputs = picker(outputs)
         self._steps: list[_Step] = []
-        alive = set(self._outputs)
+        alive = set(outputs)
         for call in reversed(self.calls):
             operands, results = ([slots[v] for v in side] for side in (call.inputs, call.outputs))
-            self._steps.append(_Step(call, operands, results, list({*operands, *results} - alive)))
+            run, released = call.__call__, list({*operands, *results} - alive)
+            span = slice(results[0], results[-1] + 1) if results else slice(0)
+            self._steps.append(_Step(run, picker(operands), span, released if self._steps else []))
             alive.update(operands)
         self._steps.reverse()
 
@@ -157,15 +163,14 @@ class Plan:
         """The outputs, contiguous. Sizes that depend on data are added to `sizes`."""
         slots: list[Array] = [*arrays, *self._spare]  # type: ignore[list-item]
         for run, operands, results, released in self._timed_steps if recordings else self._steps:
-            for slot, array in zip(results, run([slots[n] for n in operands], sizes), strict=True):
-                slots[slot] = array
+            slots[results] = run(operands(slots), sizes)
             for slot in released:
                 slots[slot] = None  # type: ignore[call-overload]
         for slot in self._maybe_strided:
             array = slots[slot] if self.device is None else self.device.bring(slots[slot])
             is_plain = array.flags.c_contiguous and array.flags.writeable
             slots[slot] = array if is_plain else copy_of(array)
-        return [slots[slot] for slot in self._outputs]
+        return [*self._outputs(slots)]
 
 
 @dataclass(frozen=True)
@@ -193,6 +198,7 @@ class HostCall:
         regions = {name: part for name, part in node.params.items() if isinstance(part, Graph)}
         self._params = {name: part for name, part in node.params.items() if name not in regions}
         self._is_dynamic = _mentions_sizes(tuple(self._params.values()))
+        self._is_reshape = node.op is reshape_p and not self._is_dynamic
         if isinstance(node.op, Composite):
             regions = {"body": attributed(regions["body"], node.origin or node.op.name)}
             options = replace(options, inline=True, inline_dynamic=True)
@@ -206,8 +212,11 @@ class HostCall:
                 if isinstance(call, HostCall) and call.node in self._filled.values():
                     call._run = lambda arrays, params: [scatter_in_place(*arrays, **params)]
 
-    def __call__(self, arrays: list[Array], sizes: Sizes) -> Sequence[Array]:
+    def __call__(self, arrays: Sequence[Array], sizes: Sizes) -> Sequence[Array]:
         node = self.node
+        if self._is_reshape:
+            return [node.op.view(arrays[0], self._params)]
+        arrays = list(arrays)
         for number in self._filled:
             arrays[number] = copy_of(arrays[number])
         params = with_sizes(self._params, sizes) if self._is_dynamic else self._params

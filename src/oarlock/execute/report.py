@@ -203,6 +203,10 @@ def watching(report: Report, labels: Mapping[Tensor, Label]) -> Iterator[None]:
         _watching.report, report._labels = before, {}
 
 
+def is_watching() -> bool:
+    return _watching.report is not None
+
+
 def note_call(executable: Executable, inputs: Sequence[Tensor], sizes: Sizes) -> None:
     """`executable` is about to be called with these."""
     if (report := _watching.report) is not None:

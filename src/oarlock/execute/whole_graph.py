@@ -30,7 +30,8 @@ from oarlock.core.traced_float import TracedFloat
 from oarlock.execute.executable import Executable, apply_effects, follow, set_flags
 from oarlock.execute.history import History
 from oarlock.execute.plan import Sizes
-from oarlock.execute.report import note_call
+from oarlock.execute.repeats import Repeat
+from oarlock.execute.report import is_watching, note_call
 from oarlock.ir.graph import TensorType
 from oarlock.primitives.sources import MAX_RANK
 from oarlock.runtime.device_arrays import on_host
@@ -126,6 +127,31 @@ class WholeGraph:
         full_key, shapes = _described(arguments, key, options)
         version, sizes = self._find(full_key, arguments, shapes) or (None, None)
         return None if version is None or sizes is None else version.bare(sizes)
+
+    def repeat(self, arguments: list[Tensor], key: Hashable, options: Options) -> Repeat | None:
+        """For a call that has been made, how to make it with others that `describe` alike."""
+        full_key, shapes = _described(arguments, key, options)
+        version, sizes = self._find(full_key, arguments, shapes) or (None, None)
+        if version is None or sizes is None or version.elements:
+            return None
+        history, ran = self.history, [version.executable]
+
+        def again(given: list[Tensor]) -> Sequence[Any] | None:
+            if recordings or not version.accepts(given):
+                return None
+            version.last_use, history.last_run = next(_clock), ran
+            try:
+                if version.is_pure and not is_watching():
+                    return version.executable(given + version.captured, sizes.copy())
+                inputs = version.inputs_for(given)
+                if version.misses_an_alias(inputs):
+                    return None
+                return version.run(inputs, sizes.copy())[0]
+            except OarlockError as error:
+                history.sites.explain(error)
+                raise
+
+        return Repeat(again, version.rest)
 
     def _find(
         self, key: Hashable, arguments: Sequence[Any], shapes: Any
@@ -260,7 +286,7 @@ class _Version:
                 if earlier is not None and type(arguments[number]) is Tensor:
                     given = guards, number, arguments[number], earlier.get(number, ())
                     entry.as_sizes = functools.partial(self._as_sizes, *given)
-            outputs, self._rest = function(stand_ins)
+            outputs, self.rest = function(stand_ins)
             outputs = [float(x) if type(x) is TracedFloat else x for x in outputs]
             self._made = capture(recorder, [x for x in outputs if type(x) is Tensor])
         self._outputs = [None if type(x) is Tensor else x for x in outputs]
@@ -289,6 +315,14 @@ class _Version:
         self._sizes: dict[Any, Sizes | None] = {}
         self._takes_gradients = recorder.has_taken_gradients
         self.last_use = next(_clock)
+        self.captured = [tensor for tensor, _ in self._captured]
+        #: Whether the executable's results for the arguments and `captured` are all of a call.
+        self.is_pure = self._made.is_pure and not (
+            self._detached
+            or self._takes_gradients
+            or len(self._implicit) > len(self._captured)
+            or len(self._outputs) > len(self._made.recipes)
+        )
 
     def _stand_ins(
         self, recorder: Recorder, guards: SizeGuards, arguments: list[Any], unknown: set[Place]
@@ -381,7 +415,10 @@ class _Version:
                 return False
         if self._read and self._has_stale_elements():
             return False
-        return self._gradients.hold() and all(holds() for holds in self._conditions)
+        for holds in self._conditions:
+            if not holds():
+                return False
+        return not self._gradients or self._gradients.hold()
 
     def _has_stale_elements(self) -> bool:
         return any(on_host(x.refresh().value).tobytes() != was for x, was in self._read)
@@ -449,12 +486,8 @@ class _Version:
         )
 
     def bare(self, sizes: Sizes) -> Bare | None:
-        made, count = self._made, len(self._shapes)
-        is_plain = [tuple(x) for x in made.recipes] == [
-            (count + number, [], True) for number in range(len(made.graph.outputs))
-        ]
-        is_pure = len(self._passed) == count == len(made.graph.inputs) and not made.writes
-        if not (is_plain and is_pure and self.executable.is_bare):
+        takes_all = len(self._passed) == len(self._shapes) and not self._implicit
+        if not (takes_all and self._made.is_pure and self.executable.is_bare):
             return None
         return lambda arrays: self.executable.forward(arrays, dict(sizes))
 
@@ -477,4 +510,4 @@ class _Version:
             follow(next(recipes), tensors, sizes, taken) if x is None else dims.substitute(x, sizes)
             for x in self._outputs
         ]
-        return outputs, self._rest
+        return outputs, self.rest

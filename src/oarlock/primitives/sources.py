@@ -1,5 +1,6 @@
 """Primitives that make a tensor from nothing but a shape."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,15 @@ def zeros(like: TensorType | Tensor) -> Tensor:
     return _full_like(like, 0)
 
 
+@functools.cache
+def _one(dtype: DType) -> Array:
+    return _repeated(shape=(), value=1, dtype=dtype)
+
+
 def ones(like: TensorType | Tensor) -> Tensor:
+    if state.trace is None and not (like.shape or state.has_devices):
+        # The seed of nearly every backward pass. It is read-only, so a write makes a copy.
+        return Tensor(_one(like.dtype))
     return _full_like(like, 1)
 
 

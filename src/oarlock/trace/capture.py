@@ -65,6 +65,16 @@ class Capture:
     #: (input, value): the function changed the input's `requires_grad`.
     flags: list[tuple[int, bool]] = field(default_factory=list)
 
+    @property
+    def is_pure(self) -> bool:
+        """Whether the graph's results are the tensors that were asked for, and nothing changes."""
+        first, count = len(self.graph.inputs), len(self.graph.outputs)
+        is_plain = [(x.start, len(x.steps)) for x in self.recipes] == [
+            (first + number, 0) for number in range(count)
+        ]
+        effects = self.writes, self.backward_passes, self.gradients, self.flags
+        return is_plain and not (any(effects) or self.aliases or self.spent or self.leaves)
+
 
 def capture(recorder: Recorder, wanted: Sequence[Tensor]) -> Capture:
     """Finish `recorder`."""

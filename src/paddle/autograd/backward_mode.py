@@ -12,14 +12,20 @@ from oarlock.autodiff.drawing import to_dot
 from oarlock.autodiff.tensor_state import requires_grad
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
-from paddle._core.handle import unwrap, wrap
+from paddle._core.handle import Handle, unwrap, wrap
 
 if TYPE_CHECKING:
     from paddle.tensor.tensor import Tensor
 
 
 def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple | set) else [given]
+    return list(given) if isinstance(given, (list, tuple, set)) else [given]
+
+
+def _unwrapped(given: Any, name: str) -> list[EngineTensor]:
+    if isinstance(given, Handle):
+        return [given._impl]
+    return [x._impl if isinstance(x, Handle) else unwrap(x, name) for x in _listed(given)]
 
 
 def _seeds(name: str, outputs: list[EngineTensor], given: Any) -> list[EngineTensor | None]:
@@ -59,7 +65,7 @@ def backward(
 
     `dump_backward_graph_path` is a directory in which to draw the pass, as a new Graphviz file.
     """
-    outputs = [unwrap(tensor, "backward") for tensor in _listed(tensors)]
+    outputs = _unwrapped(tensors, "backward")
     if not outputs:
         raise AssertionError("backward: at least one Tensor is needed, but the list is empty.")
     _draw(outputs, dump_backward_graph_path)
@@ -87,23 +93,22 @@ def grad(
     """
     if not only_inputs:
         raise AssertionError("grad: only_inputs=False is not supported.")
-    results, targets = ([unwrap(x, "grad") for x in _listed(given)] for given in (outputs, inputs))
-    if len(set(map(id, targets))) < len(targets):
+    results, targets = _unwrapped(outputs, "grad"), _unwrapped(inputs, "grad")
+    if len(set(targets)) < len(targets):
         raise RuntimeError("grad: each input must be given once, but one is repeated.")
     _draw(results, dump_backward_graph_path)
     grads = gradients(
         *(results, _seeds("grad", results, grad_outputs), targets),
         create_graph=create_graph,
         retain_graph=create_graph if retain_graph is None else retain_graph,
-        barriers=[] if no_grad_vars is None else [unwrap(x, "grad") for x in _listed(no_grad_vars)],
+        barriers=[] if no_grad_vars is None else _unwrapped(no_grad_vars, "grad"),
     )
-    for number, (target, found) in enumerate(zip(targets, grads, strict=True)):
-        if found is None and not allow_unused:
-            cause = (
-                "no output depends on it" if requires_grad(target) else "its stop_gradient is True"
-            )
-            raise ValueError(
-                f"grad: input {number} has no gradient, as {cause}. "
-                "Pass allow_unused=True to get None for it."
-            )
+    if not allow_unused and None in grads:
+        number = grads.index(None)
+        is_unused = requires_grad(targets[number])
+        cause = "no output depends on it" if is_unused else "its stop_gradient is True"
+        raise ValueError(
+            f"grad: input {number} has no gradient, as {cause}. "
+            "Pass allow_unused=True to get None for it."
+        )
     return [None if found is None else wrap(found) for found in grads]

@@ -60,6 +60,9 @@ class ReachedLayers:
         #: What the trace has left in the buffers that it changed.
         self.assignments: dict[Slot, Any] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._layers)
+
     def _buffers(self) -> dict[Slot, Any]:
         return {Slot(x, name): item for x in self._layers for name, item in x._buffers.items()}
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Sequence
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock.base.dims import Symbolic
 from oarlock.base.state import state
+from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor, current
+from oarlock.execute.repeats import Repeat, describe
 from oarlock.execute.segments import Segments
 from oarlock.execute.whole_graph import MAX_VERSIONS, WholeGraph
 from oarlock.ir.graph import Value, key_of
@@ -27,6 +30,10 @@ from paddle.jit._rewriting import functions
 from paddle.jit._rewriting.effects import METHOD_PREFIX
 from paddle.jit._rewriting.runtime import present_call
 
+#: The types of arguments, other than tensors, with which a call can be repeated.
+_CONSTANTS = frozenset({NoneType, bool, int, str})
+_REMEMBERED_CALLS = 256
+
 
 class _Trace(NamedTuple):
     """What the last trace for a kind of call has found: layers, and their buffers that change."""
@@ -41,6 +48,15 @@ class _Seen(NamedTuple):
     shape: Any
     dtype: Any
     stops: bool
+
+
+class _Repeat(NamedTuple):
+    """A call that has been made, whose arguments were tensors and constants."""
+
+    run: Callable[[list[Tensor]], Sequence[Any] | None]
+    options: Options
+    outline: Any
+    returned: trees.Structure
 
 
 class StaticFunction:
@@ -69,6 +85,7 @@ class StaticFunction:
         self._traces: dict[Hashable, _Trace] = {}
         self._passes_buffers = False
         self._last_call: tuple[Any, Any] | None = None
+        self._repeats: dict[Hashable, _Repeat] = {}
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         """As a method, each instance has its own graphs, which hold that instance's tensors."""
@@ -87,11 +104,36 @@ class StaticFunction:
         return type(self), (self.dygraph_function, self._input_spec, self._native, self._full_graph)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        function = self.dygraph_function
         if state.trace is not None or not self.enabled:
+            function = self.dygraph_function
             if present_call.get() is not None:
                 function = functions.rewritten(function)
             return function(*args, **kwargs)
+        if not self._full_graph or self._passes_buffers:
+            return self._call(args, kwargs)
+        tensors, facts = [], [state.grad_enabled, modes(), *kwargs]
+        given = (*args, *kwargs.values()) if kwargs else args
+        for item in given:
+            if isinstance(item, Handle):
+                tensors.append(item._impl)
+                facts.append(None)
+            elif type(item) in _CONSTANTS:
+                facts.append((type(item), item))
+            else:
+                return self._call(args, kwargs)
+        sign = describe(tensors, facts)
+        if (repeat := self._repeats.get(sign)) is not None:
+            run, options, outline, returned = repeat
+            if options is compile_options(self._native) and (results := run(tensors)) is not None:
+                self._last_call = outline
+                if returned is trees.LEAF and type(x := results[0]) is Tensor and x not in tensors:
+                    return wrap(x)
+                return trees.unflatten(returned, _wrapped(results, _by_identity(given)))
+        return self._call(args, kwargs, sign)
+
+    def _call(self, args: Any, kwargs: Any, sign: Hashable = None) -> Any:
+        """A call in full. With a `sign`, later ones that have the same may repeat it."""
+        function = self.dygraph_function
         unknown = self._check_specs(args, kwargs) if self._input_spec else {}
         if not self._input_spec:
             self._last_call = [*map(_outlined, args)], kwargs and _outlined(kwargs)
@@ -121,6 +163,8 @@ class StaticFunction:
                 returned, layers = functions.trace(function, given_args, given_kwargs, buffers)
                 assignments = layers.assignments
                 self._remember(kind, layers)
+                # They would keep versions alive that have been dropped.
+                self._repeats = {}
             results, shape = trees.flatten(returned, _is_result)
             assigned, form = trees.flatten(list(assignments.values()), _is_traced)
             # An op such as `unsqueeze_` points an argument's handle at another tensor.
@@ -146,13 +190,21 @@ class StaticFunction:
                 if isinstance(leaves[number], Handle):
                     leaves[number]._impl = result
             results = results[len(reshaped) :]
-        handles = {id(leaf._impl): leaf for leaf in leaves if isinstance(leaf, Handle)}
-        wrapped = _wrapped(results, handles)
+        elif sign is not None and (repeat := self._graphs.repeat(arguments, key, options)):
+            self._keep(sign, repeat, options)
+        wrapped = _wrapped(results, _by_identity(leaves))
         returned = trees.unflatten(shape, wrapped)
         if assigned:
             for slot, content in zip(assigned, trees.unflatten(form, wrapped), strict=True):
                 slot.set(content)
         return returned
+
+    def _keep(self, sign: Hashable, repeat: Repeat, options: Options) -> None:
+        reshaped, returned, assigned, _ = repeat.rest
+        if len(self._repeats) >= _REMEMBERED_CALLS:
+            self._repeats = {}
+        if not (reshaped or assigned):
+            self._repeats[sign] = _Repeat(repeat.run, options, self._last_call, returned)
 
     def _remember(self, kind: Hashable, layers: ReachedLayers) -> None:
         last = self._traces.pop(kind, None)
@@ -245,7 +297,11 @@ def _to_engine(leaf: Any) -> Any:
     return float(leaf) if isinstance(leaf, float) else from_data(leaf)
 
 
-def _wrapped(values: list[Any], handles: dict[int, Any]) -> Any:
+def _by_identity(items: Sequence[Any]) -> dict[int, Any]:
+    return {id(item._impl): item for item in items if isinstance(item, Handle)}
+
+
+def _wrapped(values: Sequence[Any], handles: dict[int, Any]) -> Any:
     """`values` as users see them. One engine tensor is always one `paddle.Tensor`."""
     for value in values:
         if type(value) is Tensor:

@@ -1,8 +1,14 @@
 """A run of kernels as one call of native code, or as several if Ctrl-C would wait too long."""
 
 import functools
+import itertools
+import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.dense.schedules import schedule_dense
@@ -15,6 +21,7 @@ from oarlock.backends.cpu.target import Target
 from oarlock.backends.cpu.transposing import Transposing
 from oarlock.base import dims, dtypes, timeline
 from oarlock.base.dtypes import Array, DType
+from oarlock.base.picking import picker
 from oarlock.base.state import state
 from oarlock.compiler.fusion import Kernel
 from oarlock.compiler.patterns import Hints
@@ -46,6 +53,8 @@ class _Layout:
     table: Array
     address: int
     arrays: list[tuple[tuple[int, ...], DType]]
+    #: Whether none of them would come from the pool.
+    is_small: bool
     is_parallel: bool
     #: The number of launches in each kernel.
     counts: Sequence[int]
@@ -92,7 +101,7 @@ class Segment:
         for launch in self._launches:
             scratch = (size for _, size in launch.routine.scratch)
             names.update(dims.names_in([launch.work, launch.routine.items, *scratch]))
-        self._size_names = sorted(names)
+        self._key_of = operator.itemgetter(*sorted(names)) if names else None
         reused = {
             new: old
             for kernel in kernels
@@ -105,19 +114,19 @@ class Segment:
         self._fresh = [value for value in self.outputs if value not in reused]
         numbers = {value: number for number, value in enumerate(self.inputs + self._fresh)}
         numbers |= {new: numbers[old] for new, old in reused.items()}
-        self._results = [numbers[value] for value in self.outputs]
+        self._results = picker([numbers[value] for value in self.outputs])
         addresses = [library["run"] for library in self._libraries]
         self._tables = Tables(self._launches, addresses, numbers, self._pool.threads)
-        self._layouts: dict[tuple[int, ...], _Layout] = {}
+        self._layouts: dict[object, _Layout] = {}
 
     def __call__(
         self,
-        arrays: list[Array],
+        arrays: Sequence[Array],
         sizes: Mapping[str, int],
         times: list[tuple[int, int]] | None = None,
-    ) -> list[Array]:
+    ) -> Sequence[Array]:
         """`times` is given the start and the end of each kernel."""
-        key = tuple([sizes[name] for name in self._size_names])
+        key = self._key_of(sizes) if self._key_of else ()
         layout = self._layouts.get(key)
         if layout is None:
             if len(self._layouts) >= _REMEMBERED_LAYOUTS:
@@ -125,9 +134,14 @@ class Segment:
             layout = self._layouts[key] = self._lay_out(sizes)
         if layout.is_parallel:
             self._pool.start()
-        made = [self._allocate(shape, dtype) for shape, dtype in layout.arrays]
-        given = [x if x.flags.c_contiguous else buffers.copy_of(x) for x in arrays]
-        everything = *given, *made
+        for array in arrays:
+            if not array.flags.c_contiguous:
+                arrays = [x if x.flags.c_contiguous else buffers.copy_of(x) for x in arrays]
+                break
+        allocate: Any = self._allocate
+        if layout.is_small and allocate is buffers.empty:
+            allocate = np.empty
+        everything = *arrays, *itertools.starmap(allocate, layout.arrays)
         threads = state.threads or self._pool.threads
         if layout.pieces and times is None:
             status = self._drive_in_pieces(layout, everything, threads)
@@ -143,7 +157,7 @@ class Segment:
             tasks = self._launches[status >> 8].nest.all_tasks
             suspects = suspects_in(node for task in tasks for node in task.nodes)
             raise error_for(Fault(status & 0xFF), suspects)
-        return [everything[number] for number in self._results]
+        return self._results(everything)
 
     def _drive_in_pieces(self, layout: _Layout, arrays: tuple[Array, ...], threads: int) -> int:
         for piece in layout.pieces:
@@ -177,4 +191,8 @@ class Segment:
         arrays.append(((table.scratch_bytes,), dtypes.uint8))
         address = table.words.ctypes.data
         pieces = self._tables.in_pieces(table, sizes, self._overwrites_from)
-        return _Layout(table.words, address, arrays, table.is_parallel, self._counts, pieces)
+        largest = max(math.prod(shape) * dtype.itemsize for shape, dtype in arrays)
+        is_small = largest < buffers.POOLED_BYTES
+        return _Layout(
+            table.words, address, arrays, is_small, table.is_parallel, self._counts, pieces
+        )

@@ -42,7 +42,8 @@ def trace(
     """The result of the rewritten `function` in a whole graph, with stand-ins in some `buffers`."""
     reached = Snapshot([function, args, kwargs])
     layers = _layers.ReachedLayers(reached.objects(), buffers)
-    state.trace.conditions.append(layers.are_unchanged)
+    if layers:
+        state.trace.conditions.append(layers.are_unchanged)
     call = runtime.Call(reached.names)
     token = runtime.present_call.set(call)
     try:
