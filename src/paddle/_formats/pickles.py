@@ -133,7 +133,7 @@ class _Source:
         parts = [self._file.read(min(count, _PIECE))]
         while left := count - len(parts[-1]):
             if not parts[-1]:
-                raise EOFError(f"{left} more bytes are due")
+                raise EOFError(f"at least {left} more bytes are due")
             count = left
             parts.append(self._file.read(min(count, _PIECE)))
         return b"".join(parts)

@@ -249,7 +249,8 @@ def test_a_damaged_file_raises_or_loads(kind):
 @pytest.mark.parametrize("opcode", [pickle.BINBYTES8, pickle.BYTEARRAY8, pickle.FRAME])
 def test_a_length_is_not_believed(tmp_path, opcode):
     (path := tmp_path / "model").write_bytes(b"\x80\x05" + opcode + (1 << 50).to_bytes(8, "little"))
-    with pytest.raises(ValueError, match=f"{1 << 50} more bytes are due"):
+    # Python 3.15 asks for a long value in pieces, of which the first is 1 MiB.
+    with pytest.raises(ValueError, match=f"at least ({1 << 50}|{1 << 20}) more bytes are due"):
         paddle.load(path)
 
 
