@@ -104,6 +104,16 @@ def test_the_cpu_has_a_guard_and_a_generator():
     assert paddle.rand([3]).tolist() == expected
 
 
+@pytest.mark.parametrize("file", ["pyopencl.py", "pyopencl/__init__.py"])
+def test_a_script_named_pyopencl_or_a_broken_package_gives_no_device(tmp_path, file):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text("raise ImportError('libOpenCL.so.1')")
+    script = "import paddle; print(paddle.device.xpu.device_count())"
+    assert (
+        answer(script, OARLOCK_XPU=1, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path])) == 0
+    )
+
+
 def test_a_script_named_cuda_is_not_taken_for_the_bindings(tmp_path):
     (tmp_path / "cuda.py").write_text("raise SystemExit('It was imported.')")
     script = "import json, paddle; print(json.dumps(paddle.ones([1]).tolist()))"

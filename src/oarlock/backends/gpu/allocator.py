@@ -63,7 +63,8 @@ class Allocator:
         self._spare: defaultdict[int, list[Block]] = defaultdict(list)
         # Reentrant, as the garbage collector may free memory at any point.
         self._lock = threading.RLock()
-        os.register_at_fork(after_in_child=self._renew_lock)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._renew_lock)
         #: What tensors hold, and what the driver has given.
         self.allocated, self.reserved = Gauge(), Gauge()
         self.limit = driver.properties.total_memory
