@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+import child_process
 import paddle
 from paddle import io
 
@@ -64,6 +65,21 @@ def test_order_is_that_of_numpys_seed(workers):
     batches = list(sampler)
     assert batches == [order[:3], order[3:6]]
     assert listed(io.DataLoader(range(7), batch_sampler=batches, num_workers=workers)) == batches
+
+
+def test_workers_fork_whatever_pythons_default_is_unless_told_to_spawn():
+    script = """
+        import json, multiprocessing, paddle
+        multiprocessing.RLock()  # As tqdm does, which fixes the start method.
+        def kind_of_worker():
+            batches = iter(paddle.io.DataLoader(range(2), num_workers=1))
+            assert next(batches).item() == 0
+            return type(*multiprocessing.active_children()).__name__
+        first = kind_of_worker()
+        multiprocessing.set_start_method("spawn", force=True)
+        print(json.dumps([first, kind_of_worker()]))
+    """
+    assert child_process.answer(script) == ["ForkProcess", "SpawnProcess"]
 
 
 def test_streams():

@@ -24,6 +24,18 @@ from paddle.io.dataloader.worker import Message, Recipe, WorkerInfo, work
 _SECONDS_TO_END = 1.0
 
 
+def _context() -> Any:
+    """How workers start. On Linux they fork, unless the program has set another start method.
+
+    Python 3.14 has another default, which fails for a script with no `__main__` guard and for a
+    dataset that does not pickle. Any use of `multiprocessing` makes a default look like a choice.
+    """
+    default = multiprocessing.get_all_start_methods()[0]
+    method = multiprocessing.get_start_method(allow_none=True) or default
+    is_default_on_linux = method == default and sys.platform == "linux"
+    return multiprocessing.get_context("fork" if is_default_on_linux else method)
+
+
 def _collect(pipe: Any, answers: queue.SimpleQueue[Message]) -> None:
     with pipe:
         while True:
@@ -49,13 +61,13 @@ class _Worker:
     def __init__(
         self, info: WorkerInfo, recipe: Recipe, start: Callable[[int], Any] | None
     ) -> None:
-        self.id = info.id
-        self.tasks: Any = multiprocessing.Queue()
+        self.id, context = info.id, _context()
+        self.tasks: Any = context.Queue()
         self.tasks.cancel_join_thread()
         self.answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self.pipe, sender = multiprocessing.Pipe(duplex=False)
+        self.pipe, sender = context.Pipe(duplex=False)
         arguments = info, recipe, start, self.tasks, sender
-        self.process = multiprocessing.Process(target=work, args=arguments, daemon=True)
+        self.process = context.Process(target=work, args=arguments, daemon=True)
         with sender:
             self.process.start()
 
