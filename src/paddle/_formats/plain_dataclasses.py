@@ -15,7 +15,7 @@ _ORDINARY = frozenset(
     f"__{name}__"
     for name in (
         *("init", "post_init", "replace", "repr", "str", "setattr", "delattr"),
-        *("eq", "lt", "le", "gt", "ge", "hash", "annotate", "annotate_func"),
+        *("eq", "lt", "le", "gt", "ge", "hash", "annotate", "annotate_func", "doc"),
     )
 )
 

@@ -314,7 +314,7 @@ def test_a_save_that_does_not_finish_leaves_the_old_file(tmp_path, ending):
                 os._exit(9)
         if os.environ["ENDING"] == "full":
             resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
-        paddle.save([paddle.zeros([30_000]), Last()], os.environ["TARGET"])
+        paddle.save([paddle.zeros([300_000]), Last()], os.environ["TARGET"])
     """
     process = child_process.run(script, ENDING=ending, TARGET=path)
     assert paddle.load(path).tolist() == [1, 1, 1]
