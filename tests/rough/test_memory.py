@@ -97,7 +97,7 @@ def held_after(run, sizes):
     for size in sizes:
         run(size)
     gc.collect()
-    sys._clear_type_cache()
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
     return np.array([sys.getallocatedblocks(), len(jit._trackers), len(dims._interned)])
 
 

@@ -116,7 +116,9 @@ def _rewritten_function(function: FunctionType) -> FunctionType:
             return function
         cells |= {name: CellType(new) for name, cell in cells.items() if contents(cell) is inner}
     else:
-        linecache.lazycache(code.co_filename, function.__globals__)
+        # Python 3.15 warns of a module without a loader, such as one that `runpy` has made.
+        if getattr(function.__globals__.get("__spec__"), "loader", None):
+            linecache.lazycache(code.co_filename, function.__globals__)
         found = _rewritten_code(code, code.co_filename)
         if isinstance(found, str):
             return function
