@@ -33,10 +33,6 @@ def _hash(*parts: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=5).digest())
 
 
-def _bytes(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)
-
-
 def _converted(array: Array, dtype: dtypes.DType) -> Array:
     if array.dtype == dtype and array.flags.c_contiguous:
         return array
@@ -121,7 +117,7 @@ class MpiCommunicator(Communicator):
         send, receive = self._handle.Isend, self._handle.Irecv
         if carries:
             start, elements = (send, given) if is_sending else (receive, made)
-            requests = [start(header, peer, 0), start(_bytes(elements), peer, 0)]
+            requests = [start(header, peer, 0), start(buffers.bytes_of(elements), peer, 0)]
         else:
             # The receiver sends one too, with another tag, so that each knows the other has come.
             sent = send(header.copy(), peer, not is_sending)
@@ -161,7 +157,7 @@ class MpiCommunicator(Communicator):
         handle, root = self._handle, exchange.peer
         if exchange.reducer:
             return self._reductions(exchange, given.reshape(-1), made.reshape(-1))
-        source, target = _bytes(given), _bytes(made)
+        source, target = buffers.bytes_of(given), buffers.bytes_of(made)
         match exchange.kind:
             case "broadcast":
                 if root == self.rank:

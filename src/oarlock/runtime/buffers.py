@@ -103,6 +103,11 @@ def aligned(shape: tuple[int, ...], dtype: DType) -> Array:
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
 
 
+def bytes_of(array: Array) -> Array:
+    """A flat view of the bytes of a C-ordered array."""
+    return array.reshape(-1).view(np.uint8)
+
+
 def copy_of(array: Array) -> Array:
     """A C-ordered, writable copy."""
     if array.nbytes < POOLED_BYTES:

@@ -8,6 +8,7 @@ from oarlock.autodiff import tensor_state
 from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
 from oarlock.base.state import state
+from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.conversion import cast, widened
 from paddle._core.dtype import DTypeLike, to_engine
 from paddle._core.handle import wrap
@@ -58,7 +59,7 @@ def decorate(
             if saved is not None:
                 model.register_state_dict_hook(functools.partial(_convert_entries, saved))
             for param in model.parameters() if master_grad else ():
-                _keep_wide_gradient(param)
+                keep_wide_gradient(param)
         for optimizer in updaters:
             optimizer._multi_precision = master_weight is not False
     return models if optimizers is None else (models, optimizers)
@@ -99,9 +100,14 @@ def _convert_entries(dtype: DType, entries: dict[str, Tensor]) -> None:
                 entries[key].name = tensor.name
 
 
-def _keep_wide_gradient(param: Tensor) -> None:
+def keep_wide_gradient(param: Tensor) -> None:
     impl = param._impl
     if impl.dtype in dtypes.HALVES and not param.stop_gradient:
         tensor_state.add_hook(impl, widened)
         if (grad := tensor_state.kept_gradient(impl)) is not None:
             tensor_state.keep_gradient(impl, widened(grad))
+
+
+def has_wide_gradient(parameter: EngineTensor) -> bool:
+    hooks = parameter.node.hooks if parameter.node else None
+    return hooks is not None and widened in hooks.get(parameter.index, {}).values()

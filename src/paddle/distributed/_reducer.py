@@ -7,28 +7,29 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from oarlock.autodiff.tensor_state import keep_gradient, kept_gradient
-from oarlock.base import dims, dtypes
+from oarlock.base import dtypes
 from oarlock.base.state import state
 from oarlock.collectives.exchanges import Communicator, Exchange
 from oarlock.compiler.dense import stored
 from oarlock.core.tape import Leaf
 from oarlock.core.tensor import Tensor as EngineTensor, read
 from oarlock.core.writes import write
-from oarlock.primitives.collectives import Begun, exchanged
+from oarlock.primitives.collectives import Begun
 from oarlock.primitives.conversion import cast, copy, widened
 from oarlock.primitives.extern import checked
 from oarlock.primitives.logic import equal
-from oarlock.primitives.movement import concat, flattened, narrow, reshape
-from oarlock.primitives.sources import full, zeros
+from oarlock.primitives.movement import concat, flattened, narrow
+from oarlock.primitives.sources import zeros
+from paddle.amp._decoration import has_wide_gradient
+from paddle.distributed._buckets import MEGABYTE, in_buckets, pieces_of
 from paddle.tensor.tensor import Tensor
 
-MEGABYTE = 1 << 20
 #: The most buckets that are under way at once, if their gradients are given up as they leave.
 _MOST_UNDER_WAY = 2
 _UNEQUAL_USE = (
@@ -38,57 +39,6 @@ _UNEQUAL_USE = (
 #: A graph drops a check whose result nothing uses, so that is written here.
 _witness = EngineTensor(np.zeros((), np.int64))
 _ages = itertools.count()
-
-
-def in_buckets(
-    tensors: Sequence[EngineTensor],
-    numbers: Sequence[int],
-    limits: Sequence[float],
-    kind: Callable[[int], Hashable] = lambda number: None,
-) -> list[list[int]]:
-    """Runs of `numbers` of one kind and dtype, by their first. The last limit is for the rest."""
-    buckets: list[list[int]] = []
-    filling: dict[Hashable, tuple[list[int], float]] = {}
-    for number in numbers:
-        x = tensors[number]
-        key, size = (kind(number), x.dtype), int(dims.product(x.shape)) * x.dtype.itemsize
-        if key not in filling or filling[key][1] <= 0:
-            buckets.append([])
-            filling[key] = buckets[-1], limits[min(len(buckets), len(limits)) - 1]
-        bucket, room = filling[key]
-        bucket.append(number)
-        filling[key] = bucket, room - size
-    return buckets
-
-
-def _pieces(flat: EngineTensor, like: Sequence[EngineTensor]) -> list[EngineTensor]:
-    start, pieces = 0, []
-    for x in like:
-        pieces.append(reshape(narrow(flat, 0, start, size := int(dims.product(x.shape))), x.shape))
-        start += size
-    return pieces
-
-
-def broadcast_all(
-    tensors: Sequence[Tensor], group: Communicator, roots: Sequence[int] | None = None
-) -> None:
-    """Give every rank the elements that each tensor has on its root, which is otherwise rank 0."""
-    if group.size == 1:
-        return
-    impls, sources = [x._impl for x in tensors], roots or [0] * len(tensors)
-    with state.using(grad_enabled=False, amp=None):
-        for bucket in in_buckets(impls, range(len(impls)), [32 * MEGABYTE], sources.__getitem__):
-            own, root = [impls[number] for number in bucket], sources[bucket[0]]
-            if root == group.rank:
-                flat = concat(list(map(flattened, own)), 0)
-            else:
-                with state.using(device=own[0].device):
-                    flat = full((sum(dims.product(x.shape) for x in own),), 0, own[0].dtype)
-            flat = exchanged(flat, group, Exchange("broadcast", peer=root))
-            for target, piece in zip(own, _pieces(flat, own), strict=True):
-                if root != group.rank:
-                    # A piece would keep its whole bucket in memory.
-                    write(target, copy(piece), invalidates=False, donates=True)
 
 
 @dataclass
@@ -234,11 +184,11 @@ class Reducer:
         with state.using(grad_enabled=False, amp=None, device=impls[0].device):
             if not all(has):
                 has = _anywhere(total, has)
-            means = _pieces(total * (1 / self._group.size), impls)
+            means = pieces_of(total * (1 / self._group.size), impls)
             for number, impl, wide, is_used in zip(bucket, impls, means, has, strict=True):
                 if not is_used:
                     continue
-                mean = wide if _keeps_wide_gradient(impl) else cast(wide, impl.dtype)
+                mean = wide if has_wide_gradient(impl) else cast(wide, impl.dtype)
                 if self._owners is not None and number not in this.earlier:
                     this.earlier[number] = copy(mean)
                 elif self._owners is not None:
@@ -247,12 +197,6 @@ class Reducer:
                     keep_gradient(impl, copy(mean))
                 else:
                     write(grad, mean, donates=True)
-
-
-def _keeps_wide_gradient(parameter: EngineTensor) -> bool:
-    """As under `amp.decorate(master_grad=True)`."""
-    hooks = parameter.node.hooks if parameter.node else None
-    return hooks is not None and widened in hooks.get(parameter.index, {}).values()
 
 
 def _anywhere(total: EngineTensor, has: list[bool]) -> list[bool]:

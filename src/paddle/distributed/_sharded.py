@@ -11,7 +11,8 @@ from oarlock.collectives.exchanges import Communicator, Exchange
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.collectives import exchanged
 from paddle._core import static_mode
-from paddle.distributed._reducer import Reducer, broadcast_all
+from paddle.distributed._buckets import broadcast_all
+from paddle.distributed._reducer import Reducer
 from paddle.nn.clip import ClipGradByGlobalNorm, Pairs
 from paddle.optimizer import LBFGS, Optimizer
 from paddle.optimizer._parts import owner_among

@@ -16,8 +16,8 @@ from typing import Any
 
 from oarlock.runtime import cores
 from paddle._core.place import count_of
-from paddle.distributed.launch._node import Layout, Node
-from paddle.distributed.launch.main import MAX_RANKS
+from paddle.distributed.launch._layout import MAX_RANKS, Layout, device_numbers
+from paddle.distributed.launch._node import Node
 
 _OPTIONS = ("gpus", "xpus", "selected_devices", "start_method", "backend", "ips", "started_port")
 
@@ -72,7 +72,7 @@ def spawn(
     if "," in (options.get("ips") or ""):
         raise ValueError("spawn: it serves one machine. Use paddle.distributed.launch for more.")
     named = next(filter(None, map(options.get, _OPTIONS[:3])), "")
-    devices = [int(word) for word in named.replace(",", " ").split()]
+    devices = device_numbers(named)
     if nprocs == -1:
         nprocs = len(devices) or count_of("gpu") or int(os.getenv("CPU_NUM", cores.thread_count()))
     if not 1 <= nprocs <= (len(devices) or MAX_RANKS):

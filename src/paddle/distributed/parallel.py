@@ -10,7 +10,8 @@ from typing import Any
 from oarlock.runtime.ranks import placement
 from paddle._core.place import count_of, own_index
 from paddle.distributed import parallel_helper as parallel_helper
-from paddle.distributed._reducer import MEGABYTE, Reducer, broadcast_all
+from paddle.distributed._buckets import MEGABYTE, broadcast_all
+from paddle.distributed._reducer import Reducer
 from paddle.distributed.communication.group import Group, _group_or_all, _join
 from paddle.nn.layer.layers import Layer
 from paddle.tensor.tensor import Tensor

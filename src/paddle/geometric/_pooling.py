@@ -43,10 +43,8 @@ def _pooled(x: Tensor, targets: Tensor, count: Any, how: str) -> Tensor:
         start = full(shape, dtypes.extremes(x.dtype)[how == "min"], x.dtype)
         found = (scatter_min_p if how == "min" else scatter_max_p)(start, targets, x, axis=0)
         return select(sizes > 0, found, 0)
-    wide, sizes = (
-        widened(x) if x.dtype in dtypes.INEXACT else cast(x, dtypes.int64),
-        maximum(sizes, 1),
-    )
+    wide = widened(x) if x.dtype in dtypes.INEXACT else cast(x, dtypes.int64)
+    sizes = maximum(sizes, 1)
     sums = _pooled(wide, targets, count, "sum")
     if x.dtype in dtypes.INEXACT:
         return cast(sums / cast(sizes, wide.dtype), x.dtype)

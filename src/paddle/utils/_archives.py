@@ -36,7 +36,10 @@ class Member(NamedTuple):
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A new file, which takes the name `path` only if the block ends well."""
+    """A new file, which takes the name `path` only if the block ends well.
+
+    Unlike that of `paddle._formats.files`, it replaces a link and does not write through it.
+    """
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("wb") as file:
@@ -44,6 +47,12 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def folder_for(path: str) -> str:
+    """Where an archive is unpacked beside itself: its name, less the last suffix."""
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix else f"{stem}.unpacked"
 
 
 def is_archive(path: str) -> bool:

@@ -56,8 +56,7 @@ def _decompress(fname: str | os.PathLike[str]) -> str:
     with _archives.members_of(path) as members:
         # "." counts as a folder here, so that files land where Paddle puts them.
         if len({member.name.split("/")[0] for member in members}) != 1:
-            stem, suffix = os.path.splitext(path)
-            folder = stem if suffix else f"{stem}.unpacked"
+            folder = _archives.folder_for(path)
             _archives.unpack(members, folder)
             return folder
         _archives.unpack(members, folder)

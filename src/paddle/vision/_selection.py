@@ -52,10 +52,8 @@ def _survivors(
     kept, worst = [], np.zeros(len(order))
     while len(order):
         kept.append(order[0])
-        order, worst = (
-            order[1:],
-            np.maximum(worst[1:], _overlaps(boxes[order[0]], boxes[order[1:]], extra)),
-        )
+        worst = np.maximum(worst[1:], _overlaps(boxes[order[0]], boxes[order[1:]], extra))
+        order = order[1:]
         threshold *= eta if eta < 1 and threshold > 0.5 else 1
         order, worst = order[worst <= threshold], worst[worst <= threshold]
     return np.array(kept, np.int64)

@@ -28,10 +28,8 @@ def _boxes(cells: Tensor, anchors: Tensor, ratio: int, scale: float) -> tuple[Te
     """The centres and sizes that the cells predict, in shares of the image."""
     height, width = cells.shape[2:4]
     across, down = (T.arange(n, dtype=cells.dtype) for n in (width, height))
-    grid, counts = (
-        T.stack(T.meshgrid(across, down, indexing="xy"), -1),
-        T.to_tensor([width, height], cells.dtype),
-    )
+    grid = T.stack(T.meshgrid(across, down, indexing="xy"), -1)
+    counts = T.to_tensor([width, height], cells.dtype)
     centres = (grid + (T.sigmoid(cells[..., :2]) - 0.5) * scale + 0.5) / counts
     return centres, T.exp(cells[..., 2:4]) * anchors.reshape([-1, 1, 1, 2]) / (counts * ratio)
 
@@ -107,10 +105,8 @@ def yolo_loss(
     """
     cells = _by_cell("yolo_loss", x, len(anchor_mask), class_num)
     (batch, _, height, width, _), cell_count = cells.shape, math.prod(cells.shape[1:4])
-    counts, every = (
-        T.to_tensor([width, height], x.dtype),
-        T.to_tensor(anchors, x.dtype).reshape([-1, 2]),
-    )
+    counts = T.to_tensor([width, height], x.dtype)
+    every = T.to_tensor(anchors, x.dtype).reshape([-1, 2])
     truth, own = gt_box.detach().astype(x.dtype), T.to_tensor(anchor_mask)
     is_box = (truth[..., 2:] > 1e-6).all(-1)
     centres, sizes = truth[..., :2], T.where(is_box.unsqueeze(-1), truth[..., 2:], 1.0)

@@ -13,7 +13,7 @@ import pytest
 
 import jobs
 import paddle.distributed as dist
-from paddle.distributed.launch._node import _program
+from paddle.distributed.launch._layout import _program
 
 #: Each rank starts a process of its own, and leaves both their ids.
 WITH_HELPERS = """

@@ -86,7 +86,7 @@ class Device:
         found = self.empty(core.shape, core.dtype)
         with self._issuing:
             stream = self._claim([found])
-            self.driver.upload(stream.handle, found.memory.block.buffer, _bytes_of(core))
+            self.driver.upload(stream.handle, found.memory.block.buffer, buffers.bytes_of(core))
             self.counts["uploads"] += 1
         if core.size == array.size:
             return found
@@ -122,7 +122,7 @@ class Device:
             with self._issuing:
                 stream = self._claim([array])
                 buffer = self.allocator.part(array.memory.block, array.offset)
-                self.driver.download(stream.handle, buffer, _bytes_of(result))
+                self.driver.download(stream.handle, buffer, buffers.bytes_of(result))
                 self.counts["downloads"] += 1
         self.raise_any_fault()
         return result
@@ -300,7 +300,3 @@ class Device:
 
 def _bits_for(size: int) -> int:
     return max(4, (size - 1).bit_length())
-
-
-def _bytes_of(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)

@@ -14,15 +14,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from paddle._core.place import count_of
-from paddle.distributed.launch._node import Failure, Layout, Node
+from paddle.distributed.launch._layout import MAX_RANKS, Layout, device_numbers
+from paddle.distributed.launch._node import Failure, Node
 
-MAX_RANKS = 1024
 _PORT = 6070
 _SHOWN_BYTES = 4000
-
-
-def _numbers(text: str) -> list[int]:
-    return [int(word) for word in text.replace(",", " ").split()]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         *("--devices", "--gpus", "--xpus", "--selected_gpus"),
         variable="PADDLE_DEVICES",
-        type=_numbers,
+        type=device_numbers,
         help="an accelerator for each rank, as in 0,1",
     )
     add("--nnodes", variable="PADDLE_NNODES", type=int, help="how many machines")
@@ -135,10 +131,8 @@ def _run(options: argparse.Namespace) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
-    node, asking = (
-        Node([script, *options.training_script_args], is_python, layout, logs),
-        signal.SIGTERM,
-    )
+    node = Node([script, *options.training_script_args], is_python, layout, logs)
+    asking = signal.SIGTERM
     with logs[0].open("rb") as shown:
         shown.seek(starts[0])
 

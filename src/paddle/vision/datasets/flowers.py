@@ -59,8 +59,7 @@ class Flowers(Published):
         parts = self._file("setid_file", setid_file, download, "flowers", SETID_URL, SETID_MD5)
         self.labels = _variable(labels, "labels")
         self.indexes = _variable(parts, MODE_FLAG_MAP[self.mode])
-        stem, suffix = os.path.splitext(archive)
-        self.data_path = stem if suffix else f"{stem}.unpacked"
+        self.data_path = _archives.folder_for(archive)
         changed, photographs = os.path.getmtime(archive), map(self._photograph, self.indexes)
         if not all(path.exists() and path.stat().st_mtime >= changed for path in photographs):
             with _archives.members_of(archive) as members:

@@ -29,7 +29,7 @@ def _typed_as(image: Tensor, result: Tensor) -> Tensor:
 
 
 def is_bytes(image: Tensor) -> bool:
-    return str(image.dtype) == "paddle.uint8"
+    return image._impl.dtype == np.uint8
 
 
 def _as_batch(image: Tensor) -> Tensor:

@@ -121,10 +121,8 @@ def tiled_conv_transpose(body: DenseBody, *, shape: Shape, space: Shape, **given
         places, exists = form.reader(tuple(pixel), tuple(tap))
         return body.operand(0, sample, group * form.outputs + channel, *places, when=exists)
 
-    left, right = (
-        Factor(form.inputs, kernel, True),
-        Factor(dims.product(_pixels(form.x)), image, False),
-    )
+    left = Factor(form.inputs, kernel, True)
+    right = Factor(dims.product(_pixels(form.x)), image, False)
     position = _place_in(form.x, form.inputs)
     return [tiled_product(body, form.groups, left, right, dims.product(terms), position)]
 

@@ -97,10 +97,8 @@ def tiled_product(
                 level, line = dims.unravel(number, (depth, span))
             bind_line, own_line = clamped("line", tiles[side] * span + line, factor.size)
             bind_term, own_term = clamped("term", first + level, terms)
-            element, is_term = (
-                factor.element(batch, own_line, own_term),
-                within(first + level, terms),
-            )
+            element = factor.element(batch, own_line, own_term)
+            is_term = within(first + level, terms)
             element = element if is_term is ALWAYS else select(is_term, element, 0)
             store = Store(shared[side], level * (span + 1) + line, element)
             return [When(within(number, depth * span), [bind_line, bind_term, store])]

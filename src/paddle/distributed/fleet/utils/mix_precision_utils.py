@@ -7,8 +7,7 @@ from typing import Any
 from oarlock.autodiff.tensor_state import keep_gradient, kept_gradient
 from oarlock.primitives.conversion import widened
 from paddle._core.handle import unwrap, wrap
-from paddle.amp._decoration import _keep_wide_gradient
-from paddle.distributed._reducer import _keeps_wide_gradient
+from paddle.amp._decoration import has_wide_gradient, keep_wide_gradient
 from paddle.distributed._sharded import ParallelOptimizer
 from paddle.distributed.parallel import Wrapper
 from paddle.framework.parameter import EagerParamBase
@@ -50,8 +49,8 @@ class MixPrecisionLayer(Wrapper):
         super().__init__(layers)
         self._dtype = dtype
         for parameter in layers.parameters():
-            if not _keeps_wide_gradient(parameter._impl):
-                _keep_wide_gradient(parameter)
+            if not has_wide_gradient(parameter._impl):
+                keep_wide_gradient(parameter)
             if type(parameter) is EagerParamBase:
                 parameter.__class__ = _WithMainGrad
 

@@ -21,6 +21,11 @@ class _Box(NamedTuple):
     start: int = 0
 
 
+def whole_of(shape: Sizes, dtype: str) -> Part:
+    """A part that has all of a tensor."""
+    return Part((0,) * len(shape), shape, dtype, shape)
+
+
 def held_shape(part: Part) -> Sizes:
     """That of the tensor that has the part's elements."""
     run = part.flattened_range

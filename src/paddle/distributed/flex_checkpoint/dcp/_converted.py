@@ -5,19 +5,22 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.core.writes import write
-from paddle._core.dtype import to_engine
 from paddle.distributed.flex_checkpoint.dcp import _views
 from paddle.distributed.flex_checkpoint.dcp._conversion import Conversion
 from paddle.distributed.flex_checkpoint.dcp._entries import entries_of, part_of
-from paddle.distributed.flex_checkpoint.dcp._files import Checkpoint, newest, read_parts
+from paddle.distributed.flex_checkpoint.dcp._files import newest
+from paddle.distributed.flex_checkpoint.dcp._reading import (
+    Checkpoint,
+    read_parts,
+    refuse_missing,
+    require_fit,
+)
 from paddle.distributed.flex_checkpoint.dcp._safetensors import Folder
 from paddle.distributed.flex_checkpoint.dcp._statements import statements_of
-from paddle.distributed.flex_checkpoint.dcp.metadata import LocalTensorMetadata as Part
 from paddle.optimizer._parts import OptimizerDict
 from paddle.tensor.creation import to_tensor
 
@@ -73,12 +76,7 @@ class ConvertedLoading:
         conversion = Conversion(statements_of(config), source.views, wanted)
         missing = [key for key in wanted if key not in conversion.views]
         missing += [entry.key for entry in self._values if entry.key not in source.values]
-        if missing:
-            raise KeyError(
-                f"load_state_dict: {source.name} lacks {', '.join(missing[:5])}"
-                f"{f' and {len(missing) - 5} more' * (len(missing) > 5)}"
-                f"{', which no AOA statement makes' * bool(config)}."
-            )
+        refuse_missing(missing, source.name, ", which no AOA statement makes" if config else "")
         self._views = {key: view for key in wanted if (view := conversion.views[key])}
         source.prepare({origin for view in self._views.values() for origin in view.origins})
         for key, view in self._views.items():
@@ -94,12 +92,3 @@ class ConvertedLoading:
                 write(tensor._impl, EngineTensor(view.copy_of(part)))
         for entry in self._values:
             entry.holder[entry.path[-1]] = self._source.values[entry.key]
-
-
-def require_fit(key: str, whole: Part, part: Part, where: str) -> None:
-    are_floats = {to_engine(whole.dtype), to_engine(part.dtype)} <= dtypes.FLOATS
-    if whole.global_shape != part.global_shape or not (whole.dtype == part.dtype or are_floats):
-        saved, needed = (f"{x.dtype}{list(x.global_shape)}" for x in (whole, part))
-        raise ValueError(
-            f"load_state_dict: {key} is {saved} {where}, but the state dict needs {needed}."
-        )

@@ -12,7 +12,7 @@ from oarlock.base import dtypes
 from oarlock.core.tensor import Tensor as EngineTensor
 from paddle._core.handle import wrap
 from paddle.distributed.flex_checkpoint.dcp._entries import Entry
-from paddle.distributed.flex_checkpoint.dcp._files import Checkpoint
+from paddle.distributed.flex_checkpoint.dcp._reading import Checkpoint
 from paddle.framework._sharded_weight import placed, split_like
 from paddle.optimizer._fused import FusedOptimizer
 from paddle.optimizer._parts import OptimizerDict, is_split_like, owner_among

@@ -14,8 +14,8 @@ from oarlock.base.dtypes import Array
 from paddle._formats.faults import FormatError, MissingFileError, named
 from paddle._formats.safetensors import _DTYPES
 from paddle.distributed.flex_checkpoint.dcp import _views
-from paddle.distributed.flex_checkpoint.dcp._files import _blaming
-from paddle.distributed.flex_checkpoint.dcp.metadata import LocalTensorMetadata as Part
+from paddle.distributed.flex_checkpoint.dcp._boxes import whole_of
+from paddle.distributed.flex_checkpoint.dcp._reading import blaming
 
 _INDEX = "model.safetensors.index.json"
 
@@ -30,7 +30,7 @@ class Folder:
         self._faults: dict[str, str] = {}
         homes: dict[str, Path] = {}
         if (folder / _INDEX).exists():
-            with _blaming(named(folder / _INDEX)):
+            with blaming(named(folder / _INDEX)):
                 listed = json.loads((folder / _INDEX).read_bytes())["weight_map"]
                 homes = {key: folder / name for key, name in listed.items()}
         # A name that begins with a dot is that of a note, which macOS puts beside a copied file.
@@ -57,7 +57,7 @@ class Folder:
     def _view(self, key: str) -> _views.View:
         entry = self._places[key][2]
         shape, dtype = tuple(entry["shape"]), _DTYPES.get(entry["dtype"], _DTYPES["U8"])
-        return _views.stored(key, [Part((0,) * len(shape), shape, dtype.name, shape)], self._array)
+        return _views.stored(key, [whole_of(shape, dtype.name)], self._array)
 
     def prepare(self, keys: set[str]) -> None:
         """A fault of a tensor matters only if that is asked for."""
@@ -76,7 +76,7 @@ def _header(path: Path) -> dict[str, tuple[Path, int, Any]]:
     # The library checks the header. It is not used to read, as it keeps all of a file mapped, so
     # that every page that is read would count as the process's memory until the end.
     check = importlib.import_module("safetensors").safe_open
-    with _blaming(named(path)), path.open("rb") as file, check(path, "numpy"):
+    with blaming(named(path)), path.open("rb") as file, check(path, "numpy"):
         entries = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         entries.pop("__metadata__", None)
         return {key: (path, file.tell() + x["data_offsets"][0], x) for key, x in entries.items()}

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock.base.dtypes import Array
 from paddle._core.dtype import to_engine
+from paddle.distributed.flex_checkpoint.dcp._boxes import whole_of
 from paddle.distributed.flex_checkpoint.dcp.metadata import LocalTensorMetadata as Part
 
 Window = tuple[slice, ...]
@@ -36,7 +37,7 @@ class View:
         return f"{self.dtype}{list(self.shape)}"
 
     def whole(self) -> Part:
-        return Part((0,) * len(self.shape), self.shape, self.dtype, self.shape)
+        return whole_of(self.shape, self.dtype)
 
     def copy_of(self, part: Part) -> Array:
         """The elements of a part, in its dtype, in memory of their own."""

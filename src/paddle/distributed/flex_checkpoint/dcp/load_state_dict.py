@@ -16,15 +16,16 @@ from paddle._core.absent import absent
 from paddle._core.handle import wrap
 from paddle.distributed.communication.group import Group
 from paddle.distributed.flex_checkpoint.dcp import _optimizers
-from paddle.distributed.flex_checkpoint.dcp._converted import (
-    ConvertedLoading,
-    merged,
-    require_fit,
-    source_at,
-)
+from paddle.distributed.flex_checkpoint.dcp._converted import ConvertedLoading, merged, source_at
 from paddle.distributed.flex_checkpoint.dcp._entries import Entry, entries_of, part_of
-from paddle.distributed.flex_checkpoint.dcp._files import Checkpoint, newest, read_parts
+from paddle.distributed.flex_checkpoint.dcp._files import newest
 from paddle.distributed.flex_checkpoint.dcp._ranks import Ranks, checked_id
+from paddle.distributed.flex_checkpoint.dcp._reading import (
+    Checkpoint,
+    read_parts,
+    refuse_missing,
+    require_fit,
+)
 from paddle.distributed.flex_checkpoint.dcp.metadata import LocalTensorMetadata as Part
 from paddle.optimizer._parts import OptimizerDict, owner_among
 
@@ -135,11 +136,7 @@ class _Loading:
         checkpoint = self._checkpoint
         missing = [key for key in self._wanted if key not in checkpoint.tensors]
         missing += [entry.key for entry in self._values if entry.key not in checkpoint.values]
-        if missing:
-            raise KeyError(
-                f"load_state_dict: {checkpoint.name} lacks {', '.join(missing[:5])}"
-                f"{f' and {len(missing) - 5} more' * (len(missing) > 5)}."
-            )
+        refuse_missing(missing, checkpoint.name)
         for key, part in self._wanted.items():
             require_fit(key, checkpoint.whole(key), part, f"in {checkpoint.name}")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from oarlock.autodiff.tensor_state import keep_gradient
 from paddle._core.absent import absent
-from paddle.distributed._reducer import broadcast_all
+from paddle.distributed._buckets import broadcast_all
 from paddle.distributed.communication.group import Group, new_group
 from paddle.distributed.fleet.base import topology as grids
 from paddle.distributed.fleet.base.topology import CommunicateTopology
