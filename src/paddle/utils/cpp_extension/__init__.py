@@ -5,6 +5,11 @@ import sys as _sys
 from paddle._core.absent import absent as _absent
 from paddle._core.module_paths import alias_modules as _alias_modules
 
+# Libraries import pip, then this module, and then setuptools. On Python 3.11, importing pip turns
+# off the finder that setuptools needs, unless it has been imported already, as Paddle would have.
+if _finder := getattr(_sys.modules.get("_distutils_hack"), "DISTUTILS_FINDER", None):
+    vars(_finder).pop("spec_for_distutils", None)
+
 _FEATURE = "custom ops in C++. Write the op in Python, or as a PyLayer, and compile it"
 
 CUDA_HOME = None
