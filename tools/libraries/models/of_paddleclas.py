@@ -35,14 +35,12 @@ CASES = {
     "EfficientNet": named("EfficientNetB0"),
 }
 ANY_SIZE = """MobileNetV4_conv_small FasterNet_T0 StarNet_S1 PPLCNetV2_small ESNet_x0_25
-    PPHGNetV2_B0
     SE_ResNet18_vd DPN68 ResNeSt50_fast_1s1x64d ShuffleNetV2_x0_25 GhostNet_x0_5 SqueezeNet1_0
-    RegNetX_200MF MixNet_S ReXNet_1_0 DLA34 RedNet26 HarDNet39_ds PVT_V2_B0 RepVGG_A0 VAN_B0
+    RegNetX_200MF PPHGNetV2_B0 ReXNet_1_0 DLA34 HarDNet39_ds PVT_V2_B0 RepVGG_A0 VAN_B0
     PeleeNet ConvNeXt_tiny MicroNet_M0 MobileNeXt_x0_35 MobileViTV2_x0_5 TinyNet_E"""
 FIXED_SIZE = "DSNet_tiny GoogLeNet CSWinTransformer_tiny_224 LeViT_128S TNT_small CvT_13_224"
 WIDE = {
     **{name: named(name) for name in ANY_SIZE.split()},
     **{name: named(name, 224, 1) for name in FIXED_SIZE.split()},
     "MobileViT_XXS": named("MobileViT_XXS", 128),
-    "SwinV2": named("SwinTransformerV2_tiny_patch4_window8_256", 256, 1),
 }

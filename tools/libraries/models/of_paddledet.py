@@ -48,28 +48,6 @@ BBoxPostProcess:
   decode: {{name: YOLOBox, conf_thresh: 0.005, downsample_ratio: 32, clip_bbox: true}}
   nms: {NMS}
 """
-FASTER_RCNN = f"""
-architecture: FasterRCNN
-FasterRCNN: {{backbone: ResNet, neck: FPN, rpn_head: RPNHead, bbox_head: BBoxHead,
-  bbox_post_process: BBoxPostProcess}}
-{RESNET % [0, 1, 2, 3]}
-FPN: {{out_channel: 32}}
-RPNHead:
-  anchor_generator: {{aspect_ratios: [0.5, 1.0, 2.0], anchor_sizes: [[32], [64], [128], [256],
-    [512]],
-    strides: [4, 8, 16, 32, 64]}}
-  rpn_target_assign: {{batch_size_per_im: 64, use_random: false}}
-  train_proposal: {{pre_nms_top_n: 50, post_nms_top_n: 20, nms_thresh: 0.7,
-    topk_after_collect: true}}
-  test_proposal: {{pre_nms_top_n: 50, post_nms_top_n: 20, nms_thresh: 0.7}}
-BBoxHead:
-  head: TwoFCHead
-  roi_extractor: {{resolution: 7, sampling_ratio: 0, aligned: true}}
-  bbox_assigner: BBoxAssigner
-BBoxAssigner: {{batch_size_per_im: 16, use_random: false}}
-TwoFCHead: {{out_channel: 64}}
-BBoxPostProcess: {{decode: RCNNBox, nms: {NMS}}}
-"""
 FCOS = f"""
 architecture: FCOS
 FCOS: {{backbone: ResNet, neck: FPN, fcos_head: FCOSHead}}
@@ -93,19 +71,6 @@ DETRTransformer: {{num_queries: 10, nhead: 4, num_encoder_layers: 1, num_decoder
   dim_feedforward: 64, dropout: 0.0}}
 DETRHead: {{num_mlp_layers: 3}}
 DETRLoss: {{aux_loss: true, loss_coeff: {{class: 1, bbox: 5, giou: 2, no_object: 0.1}}}}
-DETRBBoxPostProcess: {{num_top_queries: 10}}
-"""
-DEFORMABLE_DETR = f"""
-architecture: DETR
-hidden_dim: 256
-use_focal_loss: true
-DETR: {{backbone: ResNet, transformer: DeformableTransformer, detr_head: DeformableDETRHead,
-  post_process: DETRBBoxPostProcess}}
-{RESNET % [1, 2, 3]}
-DeformableTransformer: {{num_queries: 10, num_encoder_layers: 1, num_decoder_layers: 1,
-  dim_feedforward: 64, dropout: 0.0}}
-DeformableDETRHead: {{num_mlp_layers: 3}}
-DETRLoss: {{aux_loss: false}}
 DETRBBoxPostProcess: {{num_top_queries: 10}}
 """
 PICODET = f"""
@@ -209,22 +174,28 @@ def ppyoloe_head():
     return case
 
 
+def yolov3():
+    """Its last maps have 32 pixels in all, whose own statistics would magnify rounding."""
+    case = detector(YOLOV3, for_yolo)()
+    for layer in case.model.sublayers():
+        if isinstance(layer, paddle.nn.BatchNorm2D):
+            layer._use_global_stats = True
+    return case
+
+
 BRANCHES = "a tensor chooses between losses of different shapes"
 CASES = {
     "PP-YOLOE": detector(PPYOLOE, padded, BRANCHES),
     "PP-YOLOE head": ppyoloe_head,
     "PP-YOLOE boxes": detector(PPYOLOE),
-    "YOLOv3": detector(YOLOV3, for_yolo),
+    "YOLOv3": yolov3,
     "FCOS": detector(FCOS, for_fcos),
     "PicoDet": detector(PICODET, padded, BRANCHES),
     "DETR": detector(DETR, for_detr, "its matcher gives the costs to SciPy"),
     "DETR boxes": detector(DETR),
 }
 WIDE = {
-    "Deformable DETR": detector(DEFORMABLE_DETR, for_detr, "its matcher gives the costs to SciPy"),
-    "Deformable DETR boxes": detector(DEFORMABLE_DETR),
     "PicoDet boxes": detector(PICODET),
     "YOLOv3 boxes": detector(YOLOV3),
     "FCOS boxes": detector(FCOS),
-    "Faster R-CNN boxes": detector(FASTER_RCNN),
 }

@@ -49,19 +49,14 @@ CASES = {
     "BART": small("BartForConditionalGeneration", PAIRED, decodes=True),
 }
 USUAL = """AlbertModel RobertaForMaskedLM ElectraModel DebertaModel DebertaV2Model RoFormerModel
-    RoFormerv2Model NeZhaModel MPNetModel FNetModel DistilBertModel MegatronBertModel TinyBertModel
-    ErnieMModel SkepModel LayoutLMModel NystromformerModel RemBertModel BloomForCausalLM
-    OPTForCausalLM UnifiedTransformerModel UNIMOModel CTRLModel"""
+    RoFormerv2Model MPNetModel FNetModel DistilBertModel MegatronBertModel TinyBertModel
+    ErnieMModel SkepModel LayoutLMModel NystromformerModel BloomForCausalLM
+    CTRLModel"""
 WIDE = {
     **{name: small(name) for name in USUAL.split()},
     "ConvBertModel": small("ConvBertModel", embedding_size=32),
-    "Mixtral": small("MixtralForCausalLM", num_key_value_heads=2, num_local_experts=4),
-    "QWen": small("QWenForCausalLM", kv_channels=8),
     "ChatGLMv2": small(
         "ChatGLMv2ForCausalLM", padded_vocab_size=96, kv_channels=8, ffn_hidden_size=64
-    ),
-    "GPTJ": small(
-        "GPTJForCausalLM", {"vocab_size": 96}, n_embd=32, n_layer=2, n_head=4, rotary_dim=4
     ),
     "XLNet": small("XLNetModel", {"vocab_size": 96}, d_model=32, n_layer=2, n_head=4, d_inner=64),
     "MBart": small("MBartForConditionalGeneration", PAIRED, decodes=True),

@@ -41,6 +41,12 @@ def on(make, **shapes):
     return lambda: Case(make(), ({key: floats(*shape) for key, shape in shapes.items()},))
 
 
+def spherical():
+    case = on(lambda: arch.SFNONet(("x",), ("y",), (8, 8), 8, n_layers=2), x=(2, 3, 16, 32))()
+    case.reads_values = "its first call builds layers and keeps them"
+    return case
+
+
 CASES = {
     "Navier-Stokes PINN": navier_stokes,
     "PirateNet": pirate_net,
@@ -75,7 +81,7 @@ WIDE = {
         ),
         x=(2, 3, 16, 16),
     ),
-    "SFNO": on(lambda: arch.SFNONet(("x",), ("y",), (8, 8), 8, n_layers=2), x=(2, 3, 16, 32)),
+    "SFNO": spherical,
     "PhysformerGPT2": lambda: Case(
         arch.PhysformerGPT2(("x",), ("y",), 2, 16, 16, 4), ({"x": floats(2, 8, 16)},), trains=True
     ),

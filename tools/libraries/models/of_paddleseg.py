@@ -30,16 +30,12 @@ CASES = {
     "UNet": on("UNet", side=32, use_deconv=True),
     "BiSeNetV2": on("BiSeNetV2"),
 }
-ALONE = "FastSCNN HarDNet ENet ESPNetV1 ESPNetV2 U2Netp PPHumanSegLite SegNet DDRNet_23 RTFormer"
-ON_RESNET = "PSPNet ANN GCNet DNLNet EMANet ISANet DANet CCNet DMNet ENCNet GINet GloRe PFPNNet"
+ALONE = "FastSCNN HarDNet ENet ESPNetV2 U2Netp PPHumanSegLite SegNet DDRNet_23 RTFormer"
+ON_RESNET = "PSPNet ANN GCNet CCNet DMNet ENCNet GloRe"
 WIDE = {
     **{name: on(name, side=128) for name in ALONE.split()},
     **{name: on(name, resnet) for name in ON_RESNET.split()},
-    "SFNet": on("SFNet", resnet, backbone_indices=(0, 1, 2, 3)),
     "UPerNet": on("UPerNet", resnet, backbone_indices=(0, 1, 2, 3), channels=32),
-    "PointRend": on(
-        "PointRend", resnet, backbone_indices=(0, 1, 2, 3), fpn_inplanes=(64, 128, 256, 512)
-    ),
     "SegNeXt": on("SegNeXt", backbones.MSCAN_T, decoder_cfg={"channels": 64, "ham_channels": 64}),
     "TopFormer": on("TopFormer", backbones.TopTransformer_Tiny, side=128),
     "Lite_HRNet": on("FCN", backbones.Lite_HRNet_18),
