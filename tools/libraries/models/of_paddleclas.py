@@ -1,10 +1,9 @@
 """PaddleClas's classifiers."""
 
+from case import Case, images
 from paddleclas.ppcls.arch import backbone
 from paddleclas.ppcls.arch.backbone.legendary_models.swin_transformer import SwinTransformer
 from paddleclas.ppcls.arch.backbone.model_zoo.vision_transformer import VisionTransformer
-
-from case import Case, images
 
 
 def named(name, side=64, batch=2, trains=False):

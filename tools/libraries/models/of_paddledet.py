@@ -5,11 +5,11 @@ A case gives the training losses, or with "boxes" in its name the detections.
 
 import numpy as np
 import yaml
+from case import Case, images
 from ppdet.core.workspace import create, merge_config
 from ppdet.data import transform
 
 import paddle
-from case import Case, images
 
 SIDE = 128
 BOXES = np.array(

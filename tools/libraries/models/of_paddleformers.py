@@ -1,8 +1,7 @@
 """PaddleFormers' decoders, each with its loss."""
 
-from paddleformers import transformers
-
 from case import IS_OARLOCK, Case, tokens
+from paddleformers import transformers
 
 SMALL = {
     "vocab_size": 96,

@@ -1,8 +1,7 @@
 """PaddleNLP's encoders, decoders and translators."""
 
-from paddlenlp import transformers
-
 from case import Case, images, tokens
+from paddlenlp import transformers
 
 SMALL = {
     "vocab_size": 96,

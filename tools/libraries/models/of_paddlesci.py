@@ -1,9 +1,8 @@
 """PaddleScience's physics-informed networks and neural operators."""
 
 import ppsci
-from ppsci import arch
-
 from case import Case, floats
+from ppsci import arch
 
 
 def residuals(model, equation, keys):

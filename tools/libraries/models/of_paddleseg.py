@@ -1,9 +1,8 @@
 """PaddleSeg's segmenters."""
 
+from case import Case, images
 from paddleseg import models
 from paddleseg.models import backbones
-
-from case import Case, images
 
 
 def on(name, backbone=None, side=64, **options):

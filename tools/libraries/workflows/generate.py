@@ -1,11 +1,11 @@
 """PaddleFormers loads SmolLM2-135M-Instruct, a Llama, from Hugging Face's files and generates."""
 
+from case import IS_OARLOCK
 from huggingface_hub import snapshot_download
 from paddleformers.generation import GenerationConfig
 from paddleformers.transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 import paddle
-from case import IS_OARLOCK
 
 QUESTIONS = ["What is the capital of France?", "Name three colours."]
 
