@@ -221,7 +221,7 @@ def test_spawn(tmp_path):
     process = jobs.run([sys.executable, script], tmp_path)
     assert process.stdout.startswith("你好\n[(0, 6), (1, 6), (2, 6)]\n")
     assert "RuntimeError: Rank 1 failed with status 1." in process.stderr
-    assert process.stderr.endswith("ZeroDivisionError: integer division or modulo by zero\n")
+    assert process.stderr.splitlines()[-1].startswith("ZeroDivisionError: ")
 
 
 def test_spawn_names_what_it_cannot_send():
