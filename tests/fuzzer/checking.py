@@ -169,7 +169,6 @@ def _on_kernels(program, device, tally):
 
 def _within_limits(program, found, wanted):
     """`found`, but for the ways in which a compiled gradient may differ."""
-    has_branches = program.mode == "whole" and _BRANCHES.search(program.source)
     has_gradients = "paddle.grad" in program.source
     for name, array in wanted.items():
         given = found.get(name)
@@ -177,10 +176,7 @@ def _within_limits(program, found, wanted):
         is_alike = given is not None and (given.shape, given.dtype) == (array.shape, array.dtype)
         if is_gradient and is_alike and is_inexact(array.dtype):
             # A sum of one term may lose the sign of its zero.
-            is_excused = (given == 0) & (array == 0)
-            # What a branch has left unused gets zeros, which an infinite derivative spoils.
-            is_excused |= np.isnan(given) & bool(has_branches) & (array == 0)
-            given = np.where(is_excused, array, given)
+            given = np.where((given == 0) & (array == 0), array, given)
         yield name, given
 
 

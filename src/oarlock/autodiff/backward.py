@@ -4,6 +4,7 @@ import contextlib
 import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 from oarlock.autodiff.cleared import is_cleared
 from oarlock.base.sites import gradient_origin
@@ -13,6 +14,7 @@ from oarlock.core.tape import Edge, Gradients, Leaf, TapeNode, Watcher, attach, 
 from oarlock.core.tensor import Tensor, current
 from oarlock.core.writes import share, write
 from oarlock.ir.graph import Value
+from oarlock.primitives import presence
 from oarlock.primitives.conversion import copy, transferred
 from oarlock.primitives.sources import ones, zeros
 from oarlock.runtime.device_arrays import device_among
@@ -40,13 +42,25 @@ def gradients(
         with state.using(trace=None):
             modes = {"create_graph": create_graph, "retain_graph": retain_graph}
             return gradients(outputs, seeds, inputs, barriers=barriers, **modes)
+    with state.using(grad_enabled=create_graph):
+        found = as_found(outputs, seeds, inputs, retain_graph, barriers)
+        return [None if grad is None else _independent(presence.settled(grad)) for grad in found]
+
+
+def as_found(
+    outputs: Sequence[Tensor],
+    seeds: Sequence[Any],
+    inputs: Sequence[Tensor],
+    retain_graph: bool,
+    barriers: Sequence[Tensor] = (),
+) -> list[Any]:
+    """The gradients, not to be written. In a trace, they and the seeds may be `Conditional`."""
     targets = [_edge(tensor) for tensor in inputs]
     blocked = {edge for tensor in barriers if (edge := _edge(tensor))}
-    walk = _Walk({edge for edge in targets if edge}, blocked, retain_graph)
-    with state.using(grad_enabled=create_graph):
-        walk.run(outputs, seeds)
-        found = [walk.found.get(edge) if edge else None for edge in targets]
-        return [None if grad is None else _independent(grad) for grad in found]
+    kind = _Walk if state.trace is None else _TracedWalk
+    walk = kind({edge for edge in targets if edge}, blocked, retain_graph)
+    walk.run(outputs, seeds)
+    return [walk.found.get(edge) if edge else None for edge in targets]
 
 
 def accumulate(outputs: Sequence[Tensor], seeds: Gradients, *, retain_graph: bool = False) -> None:
@@ -54,7 +68,7 @@ def accumulate(outputs: Sequence[Tensor], seeds: Gradients, *, retain_graph: boo
     trace = state.trace
     if trace is not None and trace.interrupts_for_gradients(outputs, None):
         trace = None
-    walk = _Walk(None, set(), retain_graph)
+    walk = (_Walk if trace is None else _TracedWalk)(None, set(), retain_graph)
     state.call(lambda: walk.run(outputs, seeds), trace=trace, grad_enabled=False)
     if trace is not None:
         trace.after_backward()
@@ -85,6 +99,8 @@ def _independent(grad: Tensor) -> Tensor:
 class _Walk:
     """One pass, towards `targets`, or towards every gradient that is kept if there are none."""
 
+    _moved = staticmethod(transferred)
+
     def __init__(self, targets: Collection[Edge] | None, blocked: set[Edge], retain: bool) -> None:
         self._targets, self._blocked, self._retain = targets, blocked, retain
         self._pending: dict[TapeNode, list[Tensor | None]] = {}
@@ -93,7 +109,7 @@ class _Walk:
     def run(self, outputs: Sequence[Tensor], seeds: Gradients) -> None:
         for output, seed in zip(outputs, seeds, strict=True):
             if edge := _edge(output):
-                self._send(edge, ones(output) if seed is None else transferred(seed, output.device))
+                self._send(edge, ones(output) if seed is None else self._moved(seed, output.device))
         nodes = self._reachable()
         if self._targets is None and (leaves := [node for node in nodes if node.watcher]):
             self._go_watched(nodes, leaves)
@@ -242,3 +258,37 @@ class _Walk:
             grads = self._pending[node] = [None] * node.result_count
         earlier = grads[index]
         grads[index] = grad if earlier is None else earlier + grad
+
+
+class _TracedWalk(_Walk):
+    """A pass in a graph, where a gradient may be `Conditional`."""
+
+    #: The flags of what the node at hand sends on.
+    _flags: presence.Flags | None = None
+
+    @staticmethod
+    def _moved(x: Any, device: Any) -> Any:
+        if type(x) is presence.Conditional:
+            return x._replace(tensor=transferred(x.tensor, device))
+        return transferred(x, device)
+
+    def _arrive(self, node: TapeNode, grads: list[Tensor | None]) -> None:
+        is_kept = node.kept and self._targets is None
+        if is_kept or node.hooks or any(owner is node for owner, _ in self._blocked):
+            grads[:] = map(presence.settled, grads)
+        super()._arrive(node, grads)
+
+    def _go_through(self, node: TapeNode, grads: Sequence[Any], needed: list[bool]) -> None:
+        given = [grad for grad in grads if grad is not None]
+        self._flags = presence.either(given) if node.is_pure else None
+        if self._flags is not None and presence.have_same_flags(given):
+            grads = [grad and grad.tensor for grad in grads]
+        elif not node.takes_conditionals:
+            grads = [presence.settled(grad) for grad in grads]
+        super()._go_through(node, grads, needed)
+
+    def _send(self, edge: Edge, grad: Any) -> None:
+        node, index = edge
+        grads: list[Any] = self._pending.setdefault(node, [None] * node.result_count)
+        grad, earlier = presence.only_if(grad, self._flags), grads[index]
+        grads[index] = grad if earlier is None else presence.added(earlier, grad)

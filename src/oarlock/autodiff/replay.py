@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from oarlock.autodiff.backward import fresh_leaf, gradients
+from oarlock.autodiff.backward import as_found, fresh_leaf, gradients
 from oarlock.base.dims import Dim
 from oarlock.base.state import state
-from oarlock.core.tape import Gradients
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import Graph, with_sizes
 from oarlock.primitives.conversion import copy
@@ -31,9 +30,10 @@ def interpret(
 def pull_back(
     function: Callable[..., Sequence[Tensor]],
     operands: Sequence[Tensor],
-    grads: Gradients,
+    grads: Sequence[Any],
     needed: Sequence[bool],
-) -> Gradients:
+    keeps_conditionals: bool = False,
+) -> list[Any]:
     """The gradients of the needed operands of `function`, given those of its results."""
     create_graph = state.grad_enabled
     with state.using(grad_enabled=True):
@@ -43,14 +43,12 @@ def pull_back(
             for x, is_needed in zip(operands, needed, strict=True)
         ]
         results = function(*own)
-    seeded = [(result, grad) for result, grad in zip(results, grads, strict=True) if grad]
+    outputs = [result for result, grad in zip(results, grads, strict=True) if grad]
+    seeds = [grad for grad in grads if grad]
+    wanted = [x for x, is_needed in zip(own, needed, strict=True) if is_needed]
     found = iter(
-        gradients(
-            [result for result, _ in seeded],
-            [grad for _, grad in seeded],
-            [x for x, is_needed in zip(own, needed, strict=True) if is_needed],
-            create_graph=create_graph,
-            retain_graph=create_graph,
-        )
+        as_found(outputs, seeds, wanted, create_graph)
+        if keeps_conditionals
+        else gradients(outputs, seeds, wanted, create_graph=create_graph, retain_graph=create_graph)
     )
     return [next(found) if is_needed else None for is_needed in needed]

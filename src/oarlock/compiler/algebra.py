@@ -25,6 +25,7 @@ from oarlock.primitives.movement import (
     transpose_p,
     update_p,
 )
+from oarlock.primitives.presence import gate_p
 from oarlock.primitives.sources import full_p
 
 Emit = Callable[..., Value]
@@ -184,6 +185,13 @@ def _small_power(emit: Emit, node: Node) -> Value | None:
     for _ in range(int(exponent) - 1):
         result = emit(arithmetic.multiply, result, x)
     return result
+
+
+@_rule(gate_p)
+def _gate_as_choice(emit: Emit, node: Node) -> Value | None:
+    flag, x = node.operands
+    condition = emit(broadcast_p, emit(reshape_p, flag, shape=(1,) * len(x.shape)), shape=x.shape)
+    return emit(logic.select_p, condition, x, filled(emit, x, 0))
 
 
 @_rule(logic.select_p)

@@ -10,6 +10,7 @@ from oarlock.compiler.patterns import Hints
 from oarlock.core.primitive import Kind
 from oarlock.ir.graph import Graph, Node, Value, detached, subgraph
 from oarlock.primitives.movement import broadcast_p
+from oarlock.primitives.presence import is_seeded_p
 from oarlock.primitives.sources import full_p
 
 #: Saving a value costs a write and a read, so recomputing it may read this many times its size.
@@ -162,14 +163,16 @@ def specialize_backward(backward: Graph, seeded: Sequence[bool], needed: Sequenc
     renamed = {v: graph.add_input(v.type) for v in backward.inputs if v not in absent}
     assert len(graph.inputs) == first_seed + sum(seeded)
 
-    def lookup(value: Value, origin: str) -> Value:
+    def lookup(value: Value, origin: str, otherwise: int = 0) -> Value:
         if value not in renamed:
-            params = {"shape": value.shape, "value": 0, "dtype": value.dtype}
+            params = {"shape": value.shape, "value": otherwise, "dtype": value.dtype}
             renamed[value] = graph.add(full_p, [], params, origin).result
         return renamed[value]
 
     for node in backward.nodes:
-        if node.results[0] not in absent:
+        if node.op is is_seeded_p:
+            lookup(node.result, node.origin, int(node.result not in absent))
+        elif node.results[0] not in absent:
             operands = [lookup(operand, node.origin) for operand in node.operands]
             copied: Node = graph.add(node.op, operands, node.params, node.origin)
             renamed.update(zip(node.results, copied.results, strict=True))

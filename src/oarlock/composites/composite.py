@@ -149,6 +149,10 @@ class CompositeNode(TapeNode):
     def name(self) -> str:  # type: ignore[override]
         return self.composite.name
 
+    @property
+    def is_pure(self) -> bool:  # type: ignore[override]
+        return self.composite.has_pure_gradient
+
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
         count, attributes = len(needed), self.attributes
         operands = _OnDemand(self, range(count))

@@ -58,6 +58,8 @@ class Operator:
     is_packing: bool = False
     #: Whether other processes take part. Such nodes keep their order, and run on every call.
     is_collective: bool = False
+    #: Whether its gradient only computes. Otherwise it may involve other processes.
+    has_pure_gradient: bool = True
 
     def result_types(self, types: list[TensorType], params: dict[str, Any]) -> Sequence[TensorType]:
         raise NotImplementedError
@@ -107,6 +109,7 @@ class Primitive(Operator):
     reads_memory: bool = False
     #: Whether it only readies an operand of a dense kernel. That is done once for a weight.
     is_packing: bool = False
+    has_pure_gradient: bool = True
     #: Overrides `has_kernel`.
     eager_kernel: bool | None = None
     #: For dense work: `work(*arrays, **params)` is the size of an addition that takes as long.
@@ -202,6 +205,10 @@ class PrimitiveNode(TapeNode):
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.primitive.name
+
+    @property
+    def is_pure(self) -> bool:  # type: ignore[override]
+        return self.primitive.has_pure_gradient
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
         rules = self.primitive.rules

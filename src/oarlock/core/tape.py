@@ -38,6 +38,10 @@ class TapeNode:
 
     name = "leaf"
     is_leaf = False
+    #: Whether `backward` only computes, so that nothing else is lost if its results are dropped.
+    is_pure = False
+    #: Whether `backward` can be given gradients that only some runs of a graph have.
+    takes_conditionals = False
     #: Of a leaf: who watches it, and under which number.
     watcher: tuple[Watcher, int] | None = None
 

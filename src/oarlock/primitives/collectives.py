@@ -149,4 +149,5 @@ grafted = Primitive(
         ),
         "y": None,
     },
+    has_pure_gradient=False,
 )

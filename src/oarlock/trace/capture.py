@@ -13,6 +13,7 @@ from oarlock.core.tape import Leaf
 from oarlock.core.tensor import Step, Storage, Tensor, current, steps_between
 from oarlock.ir.graph import Graph, Value, key_of
 from oarlock.primitives.conversion import copy, overwrite
+from oarlock.primitives.presence import Conditional, is_seeded_p
 from oarlock.primitives.sources import full_p
 from oarlock.runtime.device_arrays import device_among
 from oarlock.trace.recorder import Recorder
@@ -170,6 +171,9 @@ def joint_graph(made: Capture) -> tuple[Graph, list[int]]:
         inputs = [recorder.add_input(value.type, is_taped) for value, is_taped in pairs]
         results = interpret(made.graph, inputs)
         taped = [r for r, is_taped in zip(results, made.taped_results, strict=True) if is_taped]
-        seeds = [recorder.add_input(result.type, False) for result in taped]
+        seeds: list[Any] = [recorder.add_input(result.type, False) for result in taped]
+        if len(seeds) > 1:
+            # A pass may start from only some of the results.
+            seeds = [Conditional(seed, (is_seeded_p(seed),)) for seed in seeds]
         grads = {n: grad for n, grad in enumerate(gradients(taped, seeds, inputs)) if grad}
         return recorder.finish([*results, *grads.values()]), list(grads)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -17,6 +18,7 @@ from oarlock.core.tensor import Storage, Tensor, current, read
 from oarlock.core.writes import share, write
 from oarlock.ir.graph import Graph, TensorType, Value, subgraph
 from oarlock.primitives.conversion import stop_gradient
+from oarlock.primitives.presence import Conditional, is_present, settled
 from oarlock.primitives.sources import zeros
 from oarlock.runtime.device_arrays import device_among
 from oarlock.trace import aliases
@@ -48,8 +50,8 @@ class _Flow(Operator):
         raise NotImplementedError
 
     def gradient(
-        self, operands: Tensors, grads: Gradients, needed: Sequence[bool], **params: Any
-    ) -> Gradients:
+        self, operands: Tensors, grads: Sequence[Any], needed: Sequence[bool], **params: Any
+    ) -> Sequence[Any]:
         """The gradients of the operands, inside a trace."""
         raise TraceError(
             "A loop can be differentiated twice only from outside the compiled function."
@@ -76,6 +78,7 @@ class _FlowNode(TapeNode):
     __slots__ = ("flow", "params")
 
     name = "control flow"
+    takes_conditionals = True
 
     def __init__(self, flow: _Flow, operands: Tensors, params: Any, results: Tensors) -> None:
         super().__init__(edges_of(operands), len(results))
@@ -110,11 +113,16 @@ def _loop_sources(body: Graph, variables: Iterable[int]) -> set[int]:
 
 
 def _pulled_back(
-    region: Graph, inputs: Tensors, seeds: Gradients, needed: Sequence[bool]
-) -> Tensors:
-    grads = pull_back(lambda *given: interpret(region, given), inputs, seeds, needed)
-    triples = zip(inputs, grads, needed, strict=True)
-    return [grad or zeros(x) for x, grad, is_needed in triples if is_needed]
+    region: Graph, inputs: Tensors, seeds: Sequence[Any], needed: Sequence[bool]
+) -> list[Any]:
+    """The gradient of each needed input: a tensor, a `Conditional` or None."""
+    grads = pull_back(lambda *given: interpret(region, given), inputs, seeds, needed, True)
+    return list(itertools.compress(grads, needed))
+
+
+def _elements(grad: Any, like: Tensor) -> Tensor:
+    """What stands for a gradient, beside the flag that says whether it is there."""
+    return grad.tensor if type(grad) is Conditional else grad or zeros(like)
 
 
 class _While(_Flow):
@@ -141,31 +149,40 @@ class _While(_Flow):
         return operands[:carried]
 
     def gradient(
-        self, operands: Tensors, grads: Gradients, needed: Sequence[bool], **params: Any
-    ) -> Gradients:
-        # A variable that the seeds do not reach is left out, as its zero could turn into NaN.
+        self, operands: Tensors, grads: Sequence[Any], needed: Sequence[bool], **params: Any
+    ) -> Sequence[Any]:
         carried = params["carried"]
         reached = _loop_sources(params["body"], [n for n, grad in enumerate(grads) if grad])
         numbers = [n for n in sorted(reached) if n < carried or needed[n]]
         flowing = [number in numbers for number in range(len(operands))]
 
+        def by_number(pairs: Tensors) -> dict[int, Conditional]:
+            """Each gradient is carried as its elements and its flag."""
+            triples = zip(numbers, pairs[::2], pairs[1::2], strict=True)
+            return {number: Conditional(grad, (flag,)) for number, grad, flag in triples}
+
         def step_back(*given: Tensor) -> Tensors:
             """From the operands of one iteration and the gradients after it to those before it."""
-            inputs = given[: len(operands)]
-            later = dict(zip(numbers, given[len(operands) :], strict=True))
+            inputs, later = given[: len(operands)], by_number(given[len(operands) :])
             seeds = [later.get(number) for number in range(carried)]
-            earlier = _pulled_back(params["body"], inputs, seeds, flowing)
-            return [
-                g if n < carried else g + later[n] for n, g in zip(numbers, earlier, strict=True)
-            ]
+            earlier, pairs = _pulled_back(params["body"], inputs, seeds, flowing), list[Tensor]()
+            for n, grad in zip(numbers, earlier, strict=True):
+                if n < carried:
+                    pairs += _elements(grad, inputs[n]), is_present(grad)
+                else:
+                    total = later[n].tensor + (settled(grad) or zeros(inputs[n]))
+                    pairs += total, is_present(grad) | is_present(later[n])
+            return pairs
 
-        seeds = [(grads[n] if n < carried else None) or zeros(operands[n]) for n in numbers]
+        seeds: list[Tensor] = []
+        for n in numbers:
+            grad = grads[n] if n < carried else None
+            seeds += _elements(grad, operands[n]), is_present(grad)
         back = state.trace.region(step_back, [x.type for x in (*operands, *seeds)])
         found = _WHILE_GRADIENT.replay(
             [*operands, *seeds], {**params, "back": back, "seeds": len(seeds)}
         )
-        by_number = dict(zip(numbers, found, strict=True))
-        return [by_number.get(number) for number in range(len(operands))]
+        return list(map(by_number(found).get, range(len(operands))))
 
 
 class _WhileGradient(_Flow):
@@ -207,17 +224,29 @@ class _Cond(_Flow):
         return params["then" if holds(operands[0]) else "otherwise"](operands[1:])
 
     def gradient(
-        self, operands: Tensors, grads: Gradients, needed: Sequence[bool], **params: Any
-    ) -> Gradients:
+        self, operands: Tensors, grads: Sequence[Any], needed: Sequence[bool], **params: Any
+    ) -> Sequence[Any]:
         graphs = params["then"], params["otherwise"]
         seeded = [number for number, grad in enumerate(grads) if grad]
         reached = set().union(*(_differentiable_sources(graph, seeded) for graph in graphs))
         flowing = [wanted and number in reached for number, wanted in enumerate(needed[1:])]
-        branches = (
-            functools.partial(_pulled_back, graph, operands[1:], grads, flowing) for graph in graphs
-        )
-        found = iter(cond(operands[0], *branches))
-        return [None, *(next(found) if flows else None for flows in flowing)]
+        regions, sides = [Region(), Region()], []
+        for region, graph in zip(regions, graphs, strict=True):
+            with region.entered():
+                sides.append(_pulled_back(graph, operands[1:], grads, flowing))
+        # A gradient that is there whichever way the branches go needs no flag.
+        are_sure = [type(a) is type(b) is Tensor for a, b in zip(*sides, strict=True)]
+        wanted, given = list(itertools.compress(operands[1:], flowing)), []
+        for region, side in zip(regions, sides, strict=True):
+            with region.entered():
+                flags = [is_present(x) for x, sure in zip(side, are_sure, strict=True) if not sure]
+                given.append([*map(_elements, side, wanted), *flags])
+        results = record_branches(operands[0], regions, given)
+        found, rest = [], iter(results[len(wanted) :])
+        for grad, is_sure in zip(results, are_sure, strict=False):
+            found.append(grad if is_sure else Conditional(grad, (next(rest),)))
+        remaining = iter(found)
+        return [None, *(next(remaining) if flows else None for flows in flowing)]
 
 
 _WHILE, _WHILE_GRADIENT, _COND = _While(), _WhileGradient(), _Cond()

@@ -54,6 +54,7 @@ def is_static(*items: Any) -> bool:
 
 
 rewrite("checked")(lambda x, holds, *, message: x)
+rewrite("gate")(lambda flag, x: select(flag, x, 0))
 rewrite("late_broadcast")(
     lambda x, *, shape: plain("broadcast")(x, types=[TensorType(shape, x.dtype)])
 )

@@ -322,6 +322,9 @@ def _py_layer(*operands: EngineTensor, rule: _Rule, places: Any) -> Sequence[Eng
     return [copy(x) for x in operands[len(rule.input_types) + len(places) :]]
 
 
+_py_layer.has_pure_gradient = False
+
+
 @_py_layer.define_gradient
 def _py_layer_gradient(
     grads: Gradients,

@@ -100,3 +100,45 @@ def test_a_narrowed_last_element_takes_only_its_own_bytes(wide, narrow):
     inputs = {"x": Input(wide, (3, 33)), "y": Input(wide, (33,))}
     made = program(f"return [(x + y).astype({narrow!r})]", calls=[{}], **inputs)
     assert check(made("whole"))["compared"]
+
+
+#: `root` has an infinite derivative, and `count` is below 4.
+UNUSED = {
+    "a branch": "if count > 9:\n    y = y * root",
+    "an inner branch": "if count < 9:\n    if count > 9:\n        y = y * root",
+    "a loop with no turns": "for i in range(count - 9):\n    y = y * root",
+    "a branch in a loop": "for i in range(count + 1):\n    if i > 9:\n        y = y * root",
+    "a variable that a loop replaces": "y = root\nfor i in range(count + 1):\n    y = x * 3",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [(name, "return [y]") for name in UNUSED]
+    + [("a branch", "return paddle.grad((y * y).sum(), x, create_graph=True)")],
+)
+def test_what_a_call_leaves_unused_spoils_no_gradient(name, ending):
+    body = f"root, y = (x * 0).sqrt(), x * x\n{UNUSED[name]}\n{ending}"
+    assert check(program(body, order=1, x=TAPED, count=COUNT)("whole"))["compared"]
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+@pytest.mark.parametrize("last", [paddle.floor, lambda x: x.clone().zero_(), paddle.sqrt])
+def test_a_result_that_no_pass_starts_from_spoils_no_gradient(last, full_graph):
+    @paddle.jit.to_static(full_graph=full_graph)
+    def both(x, y):
+        if y.sum() > 0:
+            x, y = x * 2, last((x * 0).sqrt())
+        return x, y, last((x * 0).sqrt())
+
+    x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    (grad,) = paddle.grad(both(x, paddle.ones([2]))[0], x)
+    np.testing.assert_array_equal(grad.numpy(), [2.0, 2.0])
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_a_gradient_of_zeros_is_told_from_none(full_graph):
+    both = paddle.jit.to_static(lambda x, y: (x.sign(), x * y, y.floor()), full_graph=full_graph)
+    x, y = (paddle.to_tensor([1.0, 2.0], stop_gradient=False) for _ in "xy")
+    zeros, none = paddle.grad(both(x, y)[0], [x, y], allow_unused=True)
+    assert zeros.tolist() == [0, 0] and none is None
