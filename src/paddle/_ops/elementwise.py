@@ -253,7 +253,12 @@ def where(condition: Tensor, x: Any, y: Any) -> Tensor:
 
 @op("add_n", tensors=0)
 def add_n(inputs: Any) -> Tensor:
-    first, *others = to_tensors([inputs] if type(inputs) is Tensor else inputs)
+    terms = to_tensors([inputs] if type(inputs) is Tensor else inputs)
+    shape = max((term.shape for term in terms), key=len)
+    # Paddle adds 0-d tensors to others of one element, as losses often are.
+    if shape and all(dims.same(size, 1) for size in shape):
+        terms = [term if term.ndim else reshape(term, shape) for term in terms]
+    first, *others = terms
     for other in others:
         if other.type != first.type:
             raise ArgumentError(f"all types must match, but got {first.type} and {other.type}.")

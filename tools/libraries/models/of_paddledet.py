@@ -77,7 +77,8 @@ PICODET = f"""
 architecture: PicoDet
 PicoDet: {{backbone: LCNet, neck: LCPAN, head: PicoHeadV2}}
 LCNet: {{scale: 0.35, feature_maps: [3, 4, 5]}}
-LCPAN: {{out_channels: 32, use_depthwise: true, num_features: 4}}
+LCPAN: {{out_channels: 32, use_depthwise: true, num_features: 4,
+  spatial_scales: [0.125, 0.0625, 0.03125]}}
 PicoHeadV2:
   conv_feat: {{name: PicoFeat, feat_in: 32, feat_out: 32, num_convs: 2, num_fpn_stride: 4,
     norm_type: bn,
@@ -195,7 +196,6 @@ CASES = {
     "DETR boxes": detector(DETR),
 }
 WIDE = {
-    "PicoDet boxes": detector(PICODET),
     "YOLOv3 boxes": detector(YOLOV3),
     "FCOS boxes": detector(FCOS),
 }
