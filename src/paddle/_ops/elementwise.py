@@ -256,7 +256,7 @@ def add_n(inputs: Any) -> Tensor:
     terms = to_tensors([inputs] if type(inputs) is Tensor else inputs)
     shape = max((term.shape for term in terms), key=len)
     # Paddle adds 0-d tensors to others of one element, as losses often are.
-    if shape and all(dims.same(size, 1) for size in shape):
+    if any(term.ndim == 0 for term in terms) and all(size == 1 for size in shape):
         terms = [term if term.ndim else reshape(term, shape) for term in terms]
     first, *others = terms
     for other in others:
