@@ -249,7 +249,8 @@ def test_a_damaged_file_raises_or_loads(kind):
 @pytest.mark.parametrize("opcode", [pickle.BINBYTES8, pickle.BYTEARRAY8, pickle.FRAME])
 def test_a_length_is_not_believed(tmp_path, opcode):
     (path := tmp_path / "model").write_bytes(b"\x80\x05" + opcode + (1 << 50).to_bytes(8, "little"))
-    with pytest.raises(ValueError, match=f"{1 << 50} more bytes are due"):
+    # Python 3.15 asks for a long value in pieces, of which the first is 1 MiB.
+    with pytest.raises(ValueError, match=f"at least ({1 << 50}|{1 << 20}) more bytes are due"):
         paddle.load(path)
 
 
@@ -313,7 +314,7 @@ def test_a_save_that_does_not_finish_leaves_the_old_file(tmp_path, ending):
                 os._exit(9)
         if os.environ["ENDING"] == "full":
             resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
-        paddle.save([paddle.zeros([30_000]), Last()], os.environ["TARGET"])
+        paddle.save([paddle.zeros([300_000]), Last()], os.environ["TARGET"])
     """
     process = child_process.run(script, ENDING=ending, TARGET=path)
     assert paddle.load(path).tolist() == [1, 1, 1]

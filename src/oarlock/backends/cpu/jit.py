@@ -1,23 +1,37 @@
-"""Compiles LLVM IR, keeps the machine code in the kernel cache, and loads it into the process."""
+"""Finds machine code in the kernel cache, or has it made, and loads it into the process."""
 
 import functools
 import hashlib
-import importlib
 import itertools
 import os
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from oarlock.backends.cpu.machine_code import llvm, translate
 from oarlock.backends.cpu.target import Target
 from oarlock.base import settings
+from oarlock.runtime import cores
 from oarlock.runtime.kernel_cache import KernelCache
 
 #: How many libraries this process has "compiled", and how many it has "loaded" from the cache.
 counters: Counter[str] = Counter()
+#: One thread writes IR about four times as fast as another compiles it.
+_MOST_COMPILERS = 4
+
+
+class Request(NamedTuple):
+    #: It must determine the LLVM IR.
+    description: str
+    #: Gives that IR, if the cache lacks the code.
+    source: Callable[[], str]
+    #: The functions whose addresses are wanted.
+    names: tuple[str, ...] = ("run",)
+    is_hot: bool = True
 
 
 class Library:
@@ -46,92 +60,81 @@ if hasattr(os, "register_at_fork"):
 
 
 @functools.cache
-def _llvm() -> Any:
-    """llvmlite, which is slow to import and of no use to a program that compiles nothing."""
-    llvm = importlib.import_module("llvmlite.binding")
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    return llvm
-
-
-@functools.cache
 def host_target() -> Target:
     with _lock:
-        llvm = _llvm()
-        features = llvm.get_host_cpu_features().flatten()
-        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
-
-
-@functools.cache
-def _machine(target: Target) -> Any:
-    return (
-        _llvm()
-        .Target.from_triple(target.triple)
-        .create_target_machine(target.cpu, target.features, 2, reloc="pic", codemodel="small")
-    )
+        features = llvm().get_host_cpu_features().flatten()
+        return Target(llvm().get_process_triple(), llvm().get_host_cpu_name(), features)
 
 
 @functools.cache
 def linker() -> Any:
-    return _llvm().create_lljit_compiler(use_jit_link=True)
+    return llvm().create_lljit_compiler(use_jit_link=True)
 
 
 @functools.cache
 def _generator_digest() -> str:
     """Stands for the version of everything between a routine's text and its machine code."""
     package = Path(__file__).parents[2]
-    digest = hashlib.sha256(str(_llvm().llvm_version_info).encode())
+    digest = hashlib.sha256(str(llvm().llvm_version_info).encode())
     for folder in ("base", "loops", "backends/cpu"):
         for path in sorted((package / folder).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
-def _optimized(source: str, target: Target) -> Any:
-    llvm, machine = _llvm(), _machine(target)
-    module = llvm.parse_assembly(source)
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
-    module.verify()
-    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
-    tuning.loop_unrolling = tuning.loop_interleaving = False
-    builder = llvm.create_pass_builder(machine, tuning)
-    passes = builder.getModulePassManager()
-    passes.run(module, builder)
-    # llvmlite's own `close` finds another base class's empty method first, and leaks 50 KB.
-    llvm.newpassmanagers.NewPassManager._dispose(passes)
-    passes.detach()
-    return module
-
-
 def assembly(source: str, target: Target) -> str:
     """The assembly for LLVM IR. The target need not be this machine."""
     with _lock:
-        return str(_machine(target).emit_assembly(_optimized(source, target)))
+        return translate(source, target, as_text=True).decode()
 
 
-def load(description: str, source: Callable[[], str], target: Target, *names: str) -> Library:
-    """A library, which maps `names` to addresses for as long as it is kept.
-
-    `description` must determine the LLVM IR. `source` gives that, if the cache lacks the code.
-    """
+def load(requests: Iterable[Request], target: Target) -> list[Library]:
+    """A library for each request. Other threads compile them while this one makes the next."""
     with _lock:
-        key = hashlib.sha256(f"{_generator_digest()}{target}{description}".encode()).hexdigest()
-        library = _libraries.get(key)
-        if library is None:
-            while _unused:
-                _trackers.pop(_unused.pop(), None)
-            cache = _cache_in(settings.cache_directory())
-            code = cache.read(key)
-            counters["loaded" if code else "compiled"] += 1
-            if code is None:
-                code = _machine(target).emit_object(_optimized(source(), target))
-                cache.write(key, code)
-            builder = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
-            for name in names:
-                builder.export_symbol(name)
-            tracker = builder.link(linker(), f"library{next(_library_numbers)}")
-            library = Library(tracker)
-            _trackers[weakref.ref(library, _unused.append)] = tracker
-            _libraries[key] = library
-        return library
+        while _unused:
+            _trackers.pop(_unused.pop(), None)
+        cache, keys = _cache_in(settings.cache_directory()), []
+        found: dict[str, Library] = {}
+        compiling: dict[str, tuple[Request, Future[bytes]]] = {}
+        compilers = ThreadPoolExecutor(min(cores.thread_count(), _MOST_COMPILERS))
+        try:
+            for request in requests:
+                text = f"{_generator_digest()}{target}{request.is_hot}{request.description}"
+                keys.append(key := hashlib.sha256(text.encode()).hexdigest())
+                if key in found or key in compiling:
+                    continue
+                if (library := _libraries.get(key)) is not None:
+                    found[key] = library
+                elif code := cache.read(key):
+                    counters["loaded"] += 1
+                    found[key] = _link(key, code, request.names)
+                else:
+                    job = functools.partial(translate, request.source(), target, request.is_hot)
+                    compiling[key] = request, _started(compilers, job)
+            for key, (request, future) in compiling.items():
+                cache.write(key, code := future.result())
+                counters["compiled"] += 1
+                found[key] = _link(key, code, request.names)
+        finally:
+            compilers.shutdown(cancel_futures=True)
+        return [found[key] for key in keys]
+
+
+def _started(compilers: ThreadPoolExecutor, job: Callable[[], bytes]) -> Future[bytes]:
+    try:
+        return compilers.submit(job)
+    except RuntimeError:
+        # The system has refused a thread, or Python is shutting down.
+        done = Future[bytes]()
+        done.set_result(job())
+        return done
+
+
+def _link(key: str, code: bytes, names: Iterable[str]) -> Library:
+    builder = llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name in names:
+        builder.export_symbol(name)
+    tracker = builder.link(linker(), f"library{next(_library_numbers)}")
+    library = _libraries[key] = Library(tracker)
+    _trackers[weakref.ref(library, _unused.append)] = tracker
+    return library

@@ -37,15 +37,23 @@ def pool_source(target: Target) -> str:
     )
 
 
+def _request() -> jit.Request:
+    source = pool_source(jit.host_target())
+    return jit.Request(source, lambda: source, ("drive", "worker"))
+
+
+def still_to_load(target: Target) -> list[jit.Request]:
+    """The pool's code until there is a pool, so that it is compiled beside the first kernels."""
+    return [_request()] if _pool is None and target == jit.host_target() else []
+
+
 def _python_api(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 
 class ThreadPool:
     def __init__(self) -> None:
-        target = jit.host_target()
-        source = pool_source(target)
-        self._library = jit.load(source, lambda: source, target, "drive", "worker")
+        (self._library,) = jit.load([_request()], jit.host_target())
         self.threads = cores.thread_count()
         self._memory = buffers.empty(
             (max(buffers.POOLED_BYTES, _LINE * self.threads),), dtypes.int64

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.dense.schedules import schedule_dense
 from oarlock.backends.cpu.emitter import emit_routine
 from oarlock.backends.cpu.nest_body import Launch
-from oarlock.backends.cpu.pool import thread_pool
+from oarlock.backends.cpu.pool import still_to_load, thread_pool
 from oarlock.backends.cpu.sweep import schedule_sweep
 from oarlock.backends.cpu.table import Piece, Tables, cut
 from oarlock.backends.cpu.target import Target
@@ -32,6 +32,8 @@ from oarlock.primitives.faults import error_for, suspects_in
 from oarlock.runtime import buffers, interrupts
 
 _REMEMBERED_LAYOUTS = 64
+#: A launch with less work takes a few microseconds, however well it is optimized.
+_HOT_WORK = 100_000
 
 
 def schedule(kernel: Kernel, target: Target, hint: Hints) -> list[Launch]:
@@ -73,9 +75,11 @@ class Segment:
     def __init__(
         self, kernels: Sequence[Kernel], needed: set[Value], target: Target, hint: Hints
     ) -> None:
-        scheduled = [schedule(kernel, target, hint) for kernel in kernels]
-        self._launches = [launch for launches in scheduled for launch in launches]
-        self._counts = list(map(len, scheduled))
+        self._launches: list[Launch] = []
+        self._counts: list[int] = []
+        first = still_to_load(target)
+        requests = itertools.chain(first, self._schedule(kernels, target, hint))
+        self._libraries = jit.load(requests, target)
         tasks = [task for kernel in kernels for nest in kernel.nests for task in nest.all_tasks]
         made = {task.value for task in tasks}
         self.inputs = list({s: None for task in tasks for s in task.reads if s not in made})
@@ -86,15 +90,6 @@ class Segment:
         # A streaming store needs alignment even in a call whose sizes are small.
         streams = any(launch.streams for launch in self._launches)
         self._allocate = buffers.aligned if streams else buffers.empty
-        self._libraries = [
-            jit.load(
-                show_routine(launch.routine),
-                functools.partial(emit_routine, launch.routine, target),
-                target,
-                "run",
-            )
-            for launch in self._launches
-        ]
         names = {name for launch in self._launches for name in launch.routine.sizes}
         values = [value for launch in self._launches for value in launch.arguments]
         names.update(dims.names_in(size for value in values for size in value.shape))
@@ -115,9 +110,23 @@ class Segment:
         numbers = {value: number for number, value in enumerate(self.inputs + self._fresh)}
         numbers |= {new: numbers[old] for new, old in reused.items()}
         self._results = picker([numbers[value] for value in self.outputs])
-        addresses = [library["run"] for library in self._libraries]
+        addresses = [library["run"] for library in self._libraries[len(first) :]]
         self._tables = Tables(self._launches, addresses, numbers, self._pool.threads)
         self._layouts: dict[object, _Layout] = {}
+
+    def _schedule(
+        self, kernels: Sequence[Kernel], target: Target, hint: Hints
+    ) -> Iterator[jit.Request]:
+        for kernel in kernels:
+            launches = schedule(kernel, target, hint)
+            self._launches += launches
+            self._counts.append(len(launches))
+            for launch in launches:
+                routine = launch.routine
+                work = routine.items * launch.work
+                is_hot = not isinstance(work, int) or work > _HOT_WORK
+                source = functools.partial(emit_routine, routine, target)
+                yield jit.Request(show_routine(routine), source, is_hot=is_hot)
 
     def __call__(
         self,
