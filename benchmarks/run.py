@@ -109,6 +109,10 @@ def compiled(options: argparse.Namespace) -> None:
     compare("fusion", [who.OARLOCK, who.OARLOCK_SEGMENTS], [who.TORCH, who.JAX], options)
 
 
+def tiny(options: argparse.Namespace) -> None:
+    compare("tiny", [who.OARLOCK, who.OARLOCK_SEGMENTS], [who.TORCH, who.JAX], options)
+
+
 def eager(options: argparse.Namespace) -> None:
     compare("fusion", [who.OARLOCK_EAGER], [who.TORCH_EAGER], options)
     compare("tiny", [who.OARLOCK_EAGER], [who.PADDLE_EAGER], options)
@@ -144,16 +148,19 @@ def start(options: argparse.Namespace) -> None:
         return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
     print()
-    row("first call", "cold cache", "warm cache", "jax.jit", "cold over jax.jit")
-    for name in (name for name in options.workloads if WORKLOADS[name].group == "fusion"):
+    row("first call", "cold cache", "warm cache", "jax.jit", "cold")
+    ratios = []
+    for name in options.workloads:
         times = np.median([first_calls(name) for _ in range(3)], axis=0)
-        row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{times[0] / times[2]:.2f}")
+        ratios.append(times[2] / times[0])
+        row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{ratios[-1]:.2f}x")
+    row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}x")
     pairs = [(import_time(who.OARLOCK), import_time(who.PADDLE_EAGER)) for _ in range(ROUNDS)]
     ours, theirs = np.median(pairs, axis=0)
     print(f"\nimport paddle: {ours * 1e3:.0f} ms, {ours / theirs:.2f} of PaddlePaddle's time")
 
 
-PARTS = {"compiled": compiled, "eager": eager, "dense": dense, "start": start}
+PARTS = {"compiled": compiled, "eager": eager, "dense": dense, "tiny": tiny, "start": start}
 
 
 def main() -> None:

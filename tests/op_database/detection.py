@@ -36,7 +36,8 @@ OFFSETS, MASK = real(1, 16, 2, 2), unit(1, 8, 2, 2)
 ANCHORS = [10, 13, 16, 30, 33, 23]
 TRUTH = values([[[0.3, 0.4, 0.2, 0.25], [0.8, 0.7, 0.5, 0.4], [0, 0, 0, 0]]] * 2, grad=False)
 
-NOT_OPS = ["vision.ops.read_file", "vision.ops.decode_jpeg"]
+#: The last is a `Sequential`, which the tests of the classifiers cover.
+NOT_OPS = ["vision.ops.read_file", "vision.ops.decode_jpeg", "vision.ops.ConvNormActivation"]
 
 CASES = [
     recorded("roi_align", *REGIONS, (2, 1), 0.9, each(-1, 2), each(True, False), reads=True),

@@ -105,7 +105,8 @@ def _in_one_step(
         needed.append(edge in wanted)
     if True not in needed:
         return None
-    grads, found = [ones(output) if seed is None else seed], {}
+    grads = [ones(output) if seed is None else seed]
+    found: dict[Edge | None, Tensor | None] = {}
     was_enabled = state.grad_enabled
     try:
         state.grad_enabled = False

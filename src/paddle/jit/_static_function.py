@@ -111,7 +111,8 @@ class StaticFunction:
             return function(*args, **kwargs)
         if not self._full_graph or self._passes_buffers:
             return self._call(args, kwargs)
-        tensors, facts = [], [state.grad_enabled, modes(), *kwargs]
+        tensors: list[Tensor] = []
+        facts: list[Any] = [state.grad_enabled, modes(), *kwargs]
         given = (*args, *kwargs.values()) if kwargs else args
         for item in given:
             if isinstance(item, Handle):
