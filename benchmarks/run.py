@@ -1,6 +1,8 @@
 """Runs the workloads beside the peers and prints ratios. docs/performance.md has the method."""
 
 import argparse
+import collections
+import json
 import os
 import statistics
 import subprocess
@@ -18,6 +20,8 @@ from fma_peak import fma_peak
 from workloads import WORKLOADS
 
 ROUNDS, ROUND_SECONDS = 5, 0.12
+#: All that has been measured, by contender and sizes, and then by workload.
+RATIOS: dict[str, dict[str, float]] = collections.defaultdict(dict)
 
 
 def memory_bandwidth() -> float:
@@ -90,6 +94,7 @@ def compare(
                 best = min(times[peer] for peer in peers)
                 for contender in ours:
                     ratios[contender].append(best / times[contender])
+                RATIOS[f"{ours[0].name}, {'odd' if odd else 'given'}"][name] = ratios[ours[0]][-1]
                 cells = {
                     c: f"{t * 1e3:.3f} ms" + f" {best / t:5.2f}x" * (c not in peers)
                     for c, t in times.items()
@@ -149,12 +154,12 @@ def start(options: argparse.Namespace) -> None:
 
     print()
     row("first call", "cold cache", "warm cache", "jax.jit", "cold")
-    ratios = []
+    ratios = RATIOS["first call"]
     for name in options.workloads:
         times = np.median([first_calls(name) for _ in range(3)], axis=0)
-        ratios.append(times[2] / times[0])
-        row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{ratios[-1]:.2f}x")
-    row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}x")
+        ratios[name] = times[2] / times[0]
+        row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{ratios[name]:.2f}x")
+    row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios.values()):.2f}x")
     pairs = [(import_time(who.OARLOCK), import_time(who.PADDLE_EAGER)) for _ in range(ROUNDS)]
     ours, theirs = np.median(pairs, axis=0)
     print(f"\nimport paddle: {ours * 1e3:.0f} ms, {ours / theirs:.2f} of PaddlePaddle's time")
@@ -168,10 +173,13 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--device", choices=["gpu", "xpu"], help="run there, in place of the parts")
+    parser.add_argument("--save", type=Path, help="write the ratios there, for chart.py")
     who.add_peers_option(parser)
     options = parser.parse_args()
     for part in [accelerator] if options.device else map(PARTS.get, options.parts):
         part(options)
+    if options.save:
+        options.save.write_text(json.dumps(RATIOS, indent=1))
 
 
 if __name__ == "__main__":
