@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import warnings
 from collections import Counter
 from unittest import mock
 
@@ -22,7 +23,7 @@ _SHAKEN_RUNS = (2, 8, 64)
 _REFUSALS = re.compile(
     "may share memory with another, through a branch|can be differentiated twice only from outside"
     "|a gradient is taken across the start of a branch|depends on a tensor's values, so Python"
-    "|on one path and|that data decides not to be 1"
+    "|on one path and|so one graph cannot know that it fits"
 )
 #: A branch may leave a variable with other sizes, or another rank, than it was drawn for.
 _EAGER_ERRORS = OarlockError, ValueError, IndexError
@@ -39,7 +40,7 @@ class MismatchError(AssertionError):
         self.kind = kind
 
 
-def _gradients(outputs, leaves, create_graph):
+def _gradients(outputs, leaves, create_graph, retain_graph=None):
     taped = {number: x for number, x in enumerate(outputs) if not x.stop_gradient}
     if not taped or not leaves:
         return []
@@ -47,8 +48,26 @@ def _gradients(outputs, leaves, create_graph):
     for number, x in taped.items():
         weights = np.random.default_rng(number).normal(size=x.shape)
         seeds.append(paddle.to_tensor(weights, "float32").astype(x.dtype))
-    found = paddle.grad(outputs, leaves, seeds, create_graph=create_graph, allow_unused=True)
+    found = paddle.grad(outputs, leaves, seeds, retain_graph, create_graph, allow_unused=True)
     return [paddle.zeros_like(x) if g is None else g for x, g in zip(leaves, found, strict=True)]
+
+
+def _keeps_inner_gradients(program):
+    """Whether gradients towards the results and the arguments are exact. See docs/limits.md."""
+    has_view = program.mode == "whole" and any(x.is_strided for x in program.inputs.values())
+    return not has_view and "create_graph=True" not in program.source
+
+
+def _gradients_between(results, tensors):
+    """The gradients towards the results and the arguments themselves."""
+    taped = {id(x): x for x in tensors.values() if not x.stop_gradient}
+    found = _gradients(results, list(taped.values()), False, retain_graph=True)
+    by_id = dict(zip(taped, found, strict=False))
+    return {
+        f"derivative towards {k}": as_array(by_id[id(x)])
+        for k, x in tensors.items()
+        if id(x) in by_id
+    }
 
 
 def observe(program, function, call, order, may_be_stale=False):
@@ -66,6 +85,9 @@ def observe(program, function, call, order, may_be_stale=False):
         seen["stop_gradient"] = np.array([x.stop_gradient for x in tensors.values()])
 
     wanted = [leaf for leaf in leaves if not leaf.stop_gradient]
+    if is_exact and order and _keeps_inner_gradients(program):
+        with contextlib.suppress(*[StaleTensorError] * may_be_stale):
+            seen |= _gradients_between(results, tensors)
     outputs = results
     with contextlib.suppress(*[StaleTensorError] * may_be_stale):
         for number in range(1, order + 1):
@@ -159,7 +181,9 @@ def _on_kernels(program, device, tally):
         rounding.kernels_from(2) if program.mode == "eager" else rounding.plain(),
         mock.patch.object(traffic, "_STREAMING_BYTES", limit),
         mock.patch.object(Segment, "__call__", counted),
+        warnings.catch_warnings(),
     ):
+        warnings.filterwarnings("ignore", ".* a size that data decides and that is 1")
         paddle.set_device(device)
         try:
             yield

@@ -65,10 +65,6 @@ class Blanks(dict):
         for line in reversed(self.writer.lines):
             names = _VARIABLE.findall(line)
             found.update(names if names and names[0] in found else ())
-        if self.writer.mode == "segments":
-            # Once a segment has ended, its ops lead to no view and to no tensor that it wrote to.
-            tensors = {name: self.writer.scopes[0][name]._impl for name in found}
-            found = {k for k, x in tensors.items() if not (x.own_storage().epoch or x.step)}
         return self.choice(sorted(found.intersection(self.writer.names) - {self["x"]}))
 
     def number(self):
@@ -110,10 +106,6 @@ class Blanks(dict):
 
     def turn(self):
         return self.choice(self.writer.turns or [0, -1])
-
-    def own(self):
-        """In a whole graph, what a tensor picks does not follow later writes to its source."""
-        return ".clone()" * (self.writer.mode == "whole")
 
     def repeats(self):
         return [self.choice([1, 1, 2, 3]) for _ in range(self.rank or 1)]

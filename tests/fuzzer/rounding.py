@@ -23,6 +23,7 @@ _BLOCK = 256
 #: Results may be this many times as far off as those of a shaken run.
 MARGIN = 4
 
+_HALF_UNITS = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
 _ELEMENTARY = {
     *("exp", "expm1", "log", "log1p", "log2", "log10", "logaddexp", "logistic", "pow", "erf"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "hypot", "magnitude", "phase"),
@@ -75,14 +76,17 @@ def shaken(number):
 class _Shaker:
     def __init__(self, number):
         self.number, self.random = number, np.random.default_rng(number)
-        self.is_backward = False
+        self.is_backward = self.is_second = False
+        #: The unit in the last place of the 16-bit floats that have been widened, if any.
+        self.half_unit = 0
 
-    def grad(self, *args, **kwargs):
+    def grad(self, outputs, inputs, seeds=None, retain_graph=None, create_graph=False, **kwargs):
         self.is_backward = True
         try:
-            return _grad(*args, **kwargs)
+            return _grad(outputs, inputs, seeds, retain_graph, create_graph, **kwargs)
         finally:
             self.is_backward = False
+            self.is_second |= create_graph
 
     def shares(self, shape):
         """Shares of an error, from -1 to 1."""
@@ -100,6 +104,8 @@ class _Shaker:
             ]
         result, name = _compute(primitive, arrays, params), primitive.name
         dtype = result.dtype
+        if name == "cast" and dtype == np.float32:
+            self.half_unit = max(self.half_unit, _HALF_UNITS.get(arrays[0].dtype.name, 0))
         if dtype not in dtypes.INEXACT or result.size == 0:
             return result
         # The gradients that meet at a tensor are a sum too.
@@ -111,7 +117,9 @@ class _Shaker:
             result = _compute(primitive, arrays, params)
         with np.errstate(all="ignore"):
             if is_gathering:
-                unit = {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(dtype.name)
+                # What reaches a composite's operand from its result and from its gradient is added
+                # inside it by eager code, and after rounding by a graph.
+                unit = _HALF_UNITS.get(dtype.name) or self.half_unit * self.is_second
                 error = (unit or np.finfo(dtype).eps) * sum(map(_finite_size, arrays))
             else:
                 error = _error(primitive, arrays, params, result)

@@ -101,7 +101,7 @@ FORMS = {
         "{x}.detach()",
         *("{x}.squeeze({axis})", "{x}.expand({other}.shape)", "{x}.diagonal()", "{x}.T"),
         *("paddle.chunk({x}, 2, {axis})[{bit}]", "{x}.unfold({axis}, 2, {step})"),
-        "{x}[{turn}]{own}",
+        "{x}[{turn}]",
     ],
     "movement": [
         *_calls("paddle", "concat concat stack", "[{x}, {y}], {axis}"),
@@ -112,7 +112,7 @@ FORMS = {
     ],
     "indices": [
         *_calls("paddle", "gather index_select", "{x}, positions, {axis}"),
-        *("{x}[positions]", "{x}[..., positions]", "{x}[count % {x}.shape[0]]{own}"),
+        *("{x}[positions]", "{x}[..., positions]", "{x}[count % {x}.shape[0]]"),
         "paddle.take_along_axis({x}, paddle.argmax({y}, {axis}, True), {axis})",
         "paddle.put_along_axis({x}, paddle.argmin({y}, {axis}, True), 2, {axis}, 'add')",
         "paddle.index_add({x}, positions.abs(), 0, {y}[positions])",

@@ -217,7 +217,7 @@ class _Walk:
         hooks = node.hooks or {}
         blocked = {index for owner, index in self._blocked if owner is node}
         for index in node.latest_first({*hooks, *blocked}):
-            own, whole = grads[index], node.gradient_at(index, grads)
+            own, whole = grads[index], presence.settled(node.gradient_at(index, grads))
             if whole is None:
                 continue
             new = zeros(whole) if index in blocked else whole

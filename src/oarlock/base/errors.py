@@ -23,6 +23,10 @@ class PreconditionError(ArgumentError, RuntimeError):
     """The same, for a mistake that Paddle calls a failed precondition."""
 
 
+class SizeOfOneError(ArgumentError):
+    """A size that data decides is 1, where a graph has taken it not to be."""
+
+
 class PromotionError(OarlockError, TypeError):
     """Two dtypes have no common type."""
 

@@ -28,7 +28,11 @@ class Guard:
 class SizeGuards:
     """Settles comparisons by the sizes of the call being traced, and remembers having done so."""
 
-    def __init__(self) -> None:
+    def __init__(self, checks_late: bool = False, prefers_known: bool = False) -> None:
+        #: Whether an op may leave it to a run to check a size that data decides.
+        self.checks_late = checks_late
+        #: Whether such a size gives way to a known one in a broadcast, and whether one has.
+        self.prefers_known, self.has_preferred_known = prefers_known, False
         #: Each symbol's value in the present call. Sizes that depend on data have none.
         self.examples: dict[str, int] = {}
         #: Symbols that an equality has expressed in other terms. Graphs are rewritten with these.
@@ -117,8 +121,11 @@ class SizeGuards:
         """
         found: dict[str, Dim] = {}
         for name in sorted(margin.names):
-            if (period := _period(margin, name)) > 1:
-                count, remainder = divmod(self.examples[name], period)
+            period = _period(margin, name)
+            count, remainder = divmod(self.examples[name], period)
+            # Behind a minimum or an unknown divisor, a division stays as it is.
+            multiple = {name: dims.symbol(name) * period + remainder}
+            if _period(dims.substitute(margin, multiple), name) < period:
                 quotient = self.new_size(count)
                 self.derived[str(quotient)] = dims.symbol(name) // period
                 found[name] = quotient * period + remainder

@@ -14,9 +14,10 @@ from oarlock.base.state import state
 from oarlock.core.native import native
 from oarlock.core.primitive import Operator
 from oarlock.core.tape import Gradients, Saved, TapeNode, attach, edges_of
-from oarlock.core.tensor import Tensor, current, device_for
+from oarlock.core.tensor import Storage, Tensor, current, device_for
+from oarlock.core.writes import held
 from oarlock.ir.graph import Graph, TensorType, key_of
-from oarlock.primitives.conversion import cast
+from oarlock.primitives.conversion import cast, copy
 
 _REMEMBERED_BODIES = 256
 
@@ -126,8 +127,21 @@ def _is_large(tensors: Sequence[Tensor], attributes: dict[str, Any]) -> bool:
     return size >= native.composite_size and all(x.dtype not in dtypes.COMPLEX for x in tensors)
 
 
+def _as_it_is_now(operand: Tensor) -> Tensor:
+    """An operand for the body to run on again, which later writes leave alone.
+
+    Taped op by op, the body might not have saved it at all. Weights and another library's memory
+    are not worth a copy, so a change to one raises.
+    """
+    if operand.is_lent or (operand.requires_grad and operand.node.is_leaf):
+        return operand
+    kept = Tensor(operand.value if state.trace is not None else held(operand))
+    kept.requires_grad, kept.node, kept.index = operand.requires_grad, operand.node, operand.index
+    return kept
+
+
 class CompositeNode(TapeNode):
-    __slots__ = ("attributes", "composite", "is_large")
+    __slots__ = ("attributes", "composite", "is_large", "versions")
 
     def __init__(
         self,
@@ -139,6 +153,11 @@ class CompositeNode(TapeNode):
         super().__init__(edges_of(operands), len(results))
         self.composite, self.attributes = composite, attributes
         self.is_large = state.trace is None and _is_large(operands, attributes)
+        #: Each operand's storage and its version, if what is saved does not follow writes.
+        self.versions: list[tuple[Storage, int]] = []
+        if composite.gradient is None and state.pack is None:
+            self.versions = [(storage := x.own_storage(), storage.version) for x in operands]
+            operands = list(map(_as_it_is_now, operands))
         self.saved = {position: Saved(operand) for position, operand in enumerate(operands)}
         for index, result in enumerate(results):
             if result.dtype in dtypes.INEXACT:
@@ -153,10 +172,27 @@ class CompositeNode(TapeNode):
     def is_pure(self) -> bool:  # type: ignore[override]
         return self.composite.has_pure_gradient
 
+    def release(self, grads: Gradients, for_good: bool) -> None:
+        super().release(grads, for_good)
+        self.versions = []
+
+    def _spoiled(self, changed: list[int], *operands: Tensor) -> Sequence[Tensor]:
+        """The body, taped so that its gradient raises if it needs an operand that has changed."""
+        given = [copy(x) if n in changed else x for n, x in enumerate(operands)]
+        results = self.composite.expand(*given, **self.attributes)
+        for number in changed:
+            given[number].own_storage().version += 1
+        return results
+
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
         count, attributes = len(needed), self.attributes
         operands = _OnDemand(self, range(count))
         results = _OnDemand(self, [("result", index) for index in range(self.result_count)])
+        changed = [n for n, (storage, then) in enumerate(self.versions) if storage.version != then]
+        if changed:
+            return pull_back(
+                functools.partial(self._spoiled, changed), list(operands), grads, needed
+            )
         if state.trace is not None or state.grad_enabled or not self.is_large:
             return self.composite.pull_back(grads, operands, results, needed, attributes)
         try:

@@ -1,9 +1,12 @@
 """Random tensors. Each is a pure function of a key, and a `Generator` hands out the keys."""
 
 import math
+import os
 import secrets
-from collections.abc import Iterable
-from typing import Any
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +26,8 @@ from oarlock.primitives.transcendental import cos, log
 from oarlock.runtime.device_arrays import moved
 from oarlock.runtime.locks import ProcessLock
 
+_Result = TypeVar("_Result")
+
 _SIGNIFICAND_BITS = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
 #: No op makes more draws than this from one key.
 _DRAWS_PER_KEY = 4
@@ -38,11 +43,15 @@ class Generator:
         self._seed = secrets.randbits(64) if seed is None else seed
         self._states: dict[Any, Tensor] = {}
         self._lock = ProcessLock()
+        #: The process and the thread whose compiled call has yet to store the state.
+        self._user: tuple[int, int] | None = None
+        self._spares = 0
 
     def state_on(self, device: Any) -> Tensor:
         with self._lock:
             if device not in self._states:
                 self._states[device] = Tensor(moved(_state_for(self._seed).value, device))
+                _owners[self._states[device]] = weakref.ref(self)
             return self._states[device]
 
     def seed(self, seed: int, devices: Iterable[Any] = ()) -> None:
@@ -62,9 +71,46 @@ class Generator:
     def next_key(self) -> Tensor:
         with self._lock, state.using(origin=state.origin and "random_state"):
             own = self.state_on(state.device)
+            if self._user is not None and state.trace is None and self._is_taken():
+                return self._spare(own)
             key = copy(own)
             write(own, _later(key, _DRAWS_PER_KEY), donates=True)
         return key
+
+    def lend(self, own: Tensor, run: Callable[[Tensor], _Result]) -> _Result:
+        """`run(own)`, which reads a state and writes it much later.
+
+        Meanwhile other threads do not wait, but draw from far ahead in the stream.
+        """
+        is_first = False
+        try:
+            with self._lock:
+                if self._is_taken():
+                    own = self._spare(own)
+                elif is_first := self._user != (user := (os.getpid(), threading.get_ident())):
+                    self._user = user
+            return run(own)
+        finally:
+            if is_first:
+                self._user = None
+
+    def _is_taken(self) -> bool:
+        process, thread = self._user or (None, None)
+        return process == os.getpid() and thread != threading.get_ident()
+
+    def _spare(self, own: Tensor) -> Tensor:
+        self._spares += 1
+        with state.using(device=own.device):
+            return _later(Tensor(own.own_storage().value), self._spares % 2**30 * 2**32 + 2**62)
+
+
+_owners: weakref.WeakKeyDictionary[Tensor, weakref.ref[Generator]] = weakref.WeakKeyDictionary()
+
+
+def owner_of(tensor: Tensor) -> Generator | None:
+    """The generator whose state `tensor` is."""
+    owner = _owners.get(tensor)
+    return None if owner is None else owner()
 
 
 def _state_for(seed: int) -> Tensor:

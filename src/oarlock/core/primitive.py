@@ -292,7 +292,7 @@ def _is_large(primitive: Primitive, arrays: list[Any], params: dict[str, Any]) -
     return not (primitive is OPERATORS["copy"] and arrays[0].flags.c_contiguous)
 
 
-def link_view(view: Tensor, source: Tensor, primitive: Primitive, params: dict[str, Any]) -> None:
+def link_view(view: Tensor, source: Tensor, primitive: Any, params: dict[str, Any]) -> None:
     view.storage = source.own_storage()
     view.storage.has_views = True
     view.step, view.epoch = Step(source.step, primitive, params), source.epoch

@@ -187,8 +187,8 @@ class Tensor:
             view = start
             for step in steps_between(base.step if base is not None else None, self.step):
                 view = step.primitive(view, **step.params)
-        if trace is not None and base is None and self.step is not None and self.requires_grad:
-            # This view has a history of its own, which a write through another does not change.
+        if trace is not None and not rerecord and self.step is not None and self.requires_grad:
+            # The write has not changed this view's history.
             self.value = trace.with_history_of(self.value, view.value)
         else:
             self.value = view.value

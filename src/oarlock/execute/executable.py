@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, reduce
+from typing import TypeVar
 
 from oarlock.autodiff.backward import accumulate, gradients
 from oarlock.autodiff.cleared import clear, cleared, is_cleared
@@ -19,6 +20,7 @@ from oarlock.compiler import training
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import CORES, Hints
 from oarlock.compiler.pipeline import optimize
+from oarlock.composites.random import owner_of
 from oarlock.core.tape import Gradients, Leaf, TapeNode, attach, edges_of, spent_error
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import give_up, held, share, write
@@ -29,7 +31,10 @@ from oarlock.primitives.movement import broadcast_p
 from oarlock.runtime import interrupts
 from oarlock.runtime.device_arrays import moved, without_repeats
 from oarlock.runtime.locks import ProcessLock
-from oarlock.trace.capture import Capture, LeftGradient, Recipe, joint_graph
+from oarlock.trace.capture import Capture, LeftGradient, Recipe, as_taped, joint_graph
+from oarlock.trace.picking import PICK
+
+_Result = TypeVar("_Result")
 
 #: Inputs of a plan by place, each with the axes along which it repeats and is given only once.
 Repeats = tuple[tuple[int, tuple[int, ...]], ...]
@@ -117,10 +122,15 @@ class Executable:
             return Plan(_broadcasting(graph, repeats), self.options, self.hint), numbers
 
     @cached_property
+    def taped_graph(self) -> Graph:
+        """The graph of the taped results, as they were before any writes that were not taped."""
+        outputs = [as_taped(self.graph.outputs[number]) for number in self.taped_results]
+        return subgraph(self.graph, self.graph.inputs, outputs)
+
+    @cached_property
     def feeding_results(self) -> dict[int, int]:
         """The taped results that others are computed from, each with the place of its node."""
-        outputs = [self.graph.outputs[number] for number in self.taped_results]
-        nodes = subgraph(self.graph, self.graph.inputs, outputs).nodes
+        outputs, nodes = self.taped_graph.outputs, self.taped_graph.nodes
         used = {operand for node in nodes for operand in node.operands}
         places = {value: place for place, node in enumerate(nodes) for value in node.results}
         return {i: places.get(value, -1) for i, value in enumerate(outputs) if value in used}
@@ -263,8 +273,7 @@ class _CompiledNode(TapeNode):
         return found
 
     def _run_taped(self, *inputs: Tensor) -> list[Tensor]:
-        results = interpret(self.executable.graph, inputs, self.sizes)
-        return [results[number] for number in self.executable.taped_results]
+        return interpret(self.executable.taped_graph, inputs, self.sizes)
 
 
 class _SpentNode(TapeNode):
@@ -294,6 +303,18 @@ def set_flags(made: Capture, inputs: Sequence[Tensor]) -> None:
             set_requires_grad(inputs[number], True)
 
 
+def with_random_state(
+    made: Capture, inputs: list[Tensor], run: Callable[[list[Tensor]], _Result]
+) -> _Result:
+    """`run(inputs)`, so that it draws other numbers than any thread does at the same time."""
+    number = made.random_state
+    if number is None or (owner := owner_of(inputs[number])) is None:
+        return run(inputs)
+    return owner.lend(
+        inputs[number], lambda own: run([*inputs[:number], own, *inputs[number + 1 :]])
+    )
+
+
 def apply_effects(
     made: Capture, inputs: Sequence[Tensor], results: Sequence[Tensor], sizes: Sizes
 ) -> None:
@@ -310,6 +331,9 @@ def apply_effects(
     for number, result, invalidates in made.writes:
         with state.using(grad_enabled=results[result].requires_grad):
             write(inputs[number], results[result], invalidates=invalidates, donates=True)
+        if results[result].requires_grad and inputs[number].base is None:
+            # The graph's other results may come from this one.
+            inputs[number].take_history(results[result])
     for number, requires_grad in made.flags:
         set_requires_grad(inputs[number], requires_grad)
     for result, grad in made.leaves:
@@ -351,6 +375,11 @@ def follow(
             views = taken if taken is not None and recipe.is_taped and tensor.requires_grad else {}
             for step in recipe.steps:
                 if (key := id(step)) not in views:
-                    views[key] = step.primitive(tensor, **with_sizes(step.params, sizes))
+                    params = with_sizes(step.params, sizes)
+                    if step.primitive is PICK:
+                        params = params | {"position": tensors[params["position"]]}
+                    views[key] = step.primitive(tensor, **params)
                 tensor = views[key]
+        if recipe.history is not None:
+            tensor.take_history(tensors[recipe.history])
     return tensor

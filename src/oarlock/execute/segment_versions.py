@@ -60,6 +60,7 @@ def described(made: Capture, options: Options) -> Description:
         shape,
         tuple(made.taped_inputs),
         tuple(made.taped_results),
+        tuple(made.hollow),
         options,
         made.device,
         *made.result_devices,

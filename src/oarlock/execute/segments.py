@@ -14,7 +14,7 @@ from oarlock.base.timeline import Timer, recordings, timed
 from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor
 from oarlock.core.writes import write
-from oarlock.execute.executable import Executable, apply_effects, follow
+from oarlock.execute.executable import Executable, apply_effects, follow, with_random_state
 from oarlock.execute.history import History
 from oarlock.execute.report import note_break, note_call
 from oarlock.execute.segment_versions import Compiled, SegmentVersions, described
@@ -239,8 +239,8 @@ class _LazyRecorder(Recorder):
 
     def _run(self, ending: Ending, inputs: list[Tensor], alive: list[Tensor]) -> None:
         if ending.made.writes:
-            with AllOrNothing():
-                self._carry_out(ending, inputs, alive)
+            with AllOrNothing(), state.using(trace=None):
+                with_random_state(ending.made, inputs, lambda x: self._carry_out(ending, x, alive))
         else:
             self._carry_out(ending, inputs, alive)
 

@@ -143,7 +143,7 @@ class Walker:
         return (
             array.shape,
             array.dtype,
-            array.flags.c_contiguous,
+            array.flags.c_contiguous or array.strides,
             tensor.requires_grad,
             array.device,
         )

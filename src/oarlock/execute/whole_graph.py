@@ -19,7 +19,7 @@ from oarlock.autodiff.cleared import is_cleared
 from oarlock.autodiff.tensor_state import kept_gradient
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Symbolic
-from oarlock.base.errors import OarlockError
+from oarlock.base.errors import OarlockError, SizeOfOneError
 from oarlock.base.guards import SizeGuards
 from oarlock.base.sites import Sites
 from oarlock.base.state import state
@@ -27,7 +27,13 @@ from oarlock.base.timeline import Timer, recordings, timed
 from oarlock.compiler.options import Options
 from oarlock.core.tensor import Tensor, current
 from oarlock.core.traced_float import TracedFloat
-from oarlock.execute.executable import Executable, apply_effects, follow, set_flags
+from oarlock.execute.executable import (
+    Executable,
+    apply_effects,
+    follow,
+    set_flags,
+    with_random_state,
+)
 from oarlock.execute.history import History
 from oarlock.execute.plan import Sizes
 from oarlock.execute.report import note_call
@@ -37,6 +43,7 @@ from oarlock.runtime.device_arrays import on_host
 from oarlock.runtime.interrupts import AllOrNothing
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import capture
+from oarlock.trace.contiguity import is_contiguous_view
 from oarlock.trace.gradients import OutermostRecorder, outside_gradient
 from oarlock.trace.recorder import Recorder
 
@@ -118,8 +125,16 @@ class WholeGraph:
                     return version.run(inputs, dict(sizes))
             return version.run(inputs, dict(sizes))
         except OarlockError as error:
-            self.history.sites.explain(error)
-            raise
+            if type(error) is not SizeOfOneError or not self._takes_sizes or version.has_exchanges:
+                self.history.sites.explain(error)
+                raise
+        # The graph has failed before it has changed anything.
+        warnings.warn(
+            f"{self.history.name} broadcasts or squeezes a size that data decides and that is 1 "
+            "this time, so this call runs without compiling.",
+            stacklevel=4,
+        )
+        return function(arguments)
 
     def bare(self, arguments: list[Any], key: Hashable, options: Options) -> Bare | None:
         """For a call that has been made, what it does to arrays, if that is all there is to it."""
@@ -133,7 +148,7 @@ class WholeGraph:
         family = self._families.get(key)
         for version in family.versions if family else ():
             sizes = version.sizes_for(shapes, arguments)
-            if sizes is not None and version.accepts(arguments):
+            if sizes is not None and version.accepts(arguments, sizes):
                 version.last_use = next(_clock)
                 return version, sizes
         return None
@@ -154,7 +169,15 @@ class WholeGraph:
         unknown = family.generalize(arguments)
         earlier = family.versions[0].elements if family.versions else {}
         elements = earlier if self._takes_sizes else None
-        version = _Version(function, arguments, unknown, elements, options, self.history.sites)
+        given = function, arguments, unknown, elements, options, self.history.sites
+        guards = SizeGuards(checks_late=True, prefers_known=True)
+        try:
+            version = _Version(*given, guards)
+        except (OarlockError, ValueError):
+            if not guards.has_preferred_known:
+                raise
+            # What has been broadcast may have to fit the size that data decides, not the other.
+            version = _Version(*given, SizeGuards(checks_late=True))
         self.history.note_compile(reason)
         self._last_key = key
         family.versions = (version, *family.versions)
@@ -244,9 +267,10 @@ class _Version:
         earlier: Elements | None,
         options: Options,
         sites: Sites,
+        guards: SizeGuards,
     ) -> None:
         """`earlier` has the last version's `elements`. With None, no argument gives sizes."""
-        guards, recorder = SizeGuards(), OutermostRecorder(sites)
+        recorder = OutermostRecorder(sites)
         #: The floats that the graph has built in, by their argument's number.
         self._fixed: dict[int, str] = {}
         #: The arguments that are inputs of the graph.
@@ -274,6 +298,12 @@ class _Version:
             (outside, entry.captured is None)
             for entry in recorder.inputs
             if (outside := entry.captured or entry.gradient_of)
+        ]
+        #: What the graph assumes of views of strided arguments, by the argument's number.
+        self._layouts = [
+            (number, *layout)
+            for number, entry in zip(self._passed, recorder.inputs, strict=False)
+            for layout in entry.layouts
         ]
         self._conditions, self._gradients = recorder.conditions, recorder.assumed
         #: Python has read these tensors, so the graph has their elements built in.
@@ -313,7 +343,8 @@ class _Version:
                 stand_ins.append(
                     recorder.add_input(type_, argument.requires_grad, device=argument.device)
                 )
-                recorder.inputs[-1].is_contiguous = argument.value.flags.c_contiguous
+                if not argument.value.flags.c_contiguous:
+                    recorder.inputs[-1].strides = argument.value.strides
                 recorder.inputs[-1].is_weight = argument.derived is not None
         return stand_ins
 
@@ -371,7 +402,9 @@ class _Version:
         self._sizes[shapes] = found
         return found
 
-    def accepts(self, arguments: Sequence[Any]) -> bool:
+    def accepts(self, arguments: Sequence[Any], sizes: Sizes) -> bool:
+        if self._layouts and self._has_other_layouts(arguments, sizes):
+            return False
         for number, bits in self._fixed.items():
             if arguments[number].hex() != bits:
                 return False
@@ -382,6 +415,12 @@ class _Version:
         if self._read and self._has_stale_elements():
             return False
         return self._gradients.hold() and all(holds() for holds in self._conditions)
+
+    def _has_other_layouts(self, arguments: Sequence[Any], sizes: Sizes) -> bool:
+        return any(
+            is_contiguous_view(arguments[number].value, steps, sizes) != assumed
+            for number, steps, assumed in self._layouts
+        )
 
     def _has_stale_elements(self) -> bool:
         return any(on_host(x.refresh().value).tobytes() != was for x, was in self._read)
@@ -413,6 +452,8 @@ class _Version:
         for number, bits in self._fixed.items():
             if (now := arguments[number]).hex() != bits:
                 return f"argument {number} has changed from {float.fromhex(bits)} to {now}"
+        if self._has_other_layouts(arguments, sizes):
+            return "an argument has other strides, which decide whether a view of it is contiguous"
         if self._has_stale_elements():
             return "a tensor whose elements the function has read has changed"
         if not self._gradients.hold():
@@ -448,18 +489,27 @@ class _Version:
             grad.own_storage() in users for grad in grads
         )
 
+    @property
+    def has_exchanges(self) -> bool:
+        plans = self.executable.forward.with_regions()
+        return any(node.op.is_collective for plan in plans for node in plan.program.graph.nodes)
+
     def bare(self, sizes: Sizes) -> Bare | None:
         made, count = self._made, len(self._shapes)
         is_plain = [tuple(x) for x in made.recipes] == [
-            (count + number, [], True) for number in range(len(made.graph.outputs))
+            (count + number, [], True, None) for number in range(len(made.graph.outputs))
         ]
         is_pure = len(self._passed) == count == len(made.graph.inputs) and not made.writes
         if not (is_plain and is_pure and self.executable.is_bare):
             return None
         return lambda arrays: self.executable.forward(arrays, dict(sizes))
 
-    def run(self, inputs: list[Tensor], sizes: Sizes) -> tuple[list[Any], Any]:
+    def run(
+        self, inputs: list[Tensor], sizes: Sizes, has_state: bool = False
+    ) -> tuple[list[Any], Any]:
         made = self._made
+        if made.random_state is not None and not has_state:
+            return with_random_state(made, inputs, lambda given: self.run(given, sizes, True))
         set_flags(made, inputs)
         operands = list(inputs)
         for number in self._detached:

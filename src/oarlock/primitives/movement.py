@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.dtypes import Array
-from oarlock.base.errors import ArgumentError, MixedDTypesError
+from oarlock.base.errors import ArgumentError, MixedDTypesError, SizeOfOneError
 from oarlock.base.state import state
 from oarlock.core.primitive import Kind, Primitive
 from oarlock.core.tensor import OPERATORS, Tensor
@@ -155,13 +155,17 @@ broadcast_p = Primitive(
 )
 
 
-def _late_broadcast_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
-    if any(new == 1 != old for old, new in zip(x.shape, shape, strict=True)):
-        raise ArgumentError(
-            f"{_broadcast_error(x.shape, shape)} A whole graph takes a size that data decides not "
+def check_late_broadcast(old: Shape, new: Shape) -> None:
+    if any(after == 1 != before for before, after in zip(old, new, strict=True)):
+        raise SizeOfOneError(
+            f"{_broadcast_error(old, new)} A whole graph takes a size that data decides not "
             "to be 1 where it meets another. Use full_graph=False."
         )
-    _broadcast_type(TensorType(x.shape, x.dtype), shape=shape)
+    _broadcast_type(TensorType(old, dtypes.bool_), shape=new)
+
+
+def _late_broadcast_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
+    check_late_broadcast(x.shape, shape)
     return buffers.copy_of(np.broadcast_to(x, shape))
 
 
@@ -187,6 +191,48 @@ late_sum_p: Primitive = Primitive(
 )
 
 
+def _late_reshape_numpy(x: Array, *, shape: tuple[int, ...]) -> Array:
+    return x.reshape(_reshape_type(TensorType(x.shape, x.dtype), shape=shape).shape)
+
+
+#: Likewise for a reshape of a contiguous tensor.
+late_reshape_p: Primitive = Primitive(
+    "late_reshape",
+    infer=lambda x, *, shape: checked_type(shape, x.dtype),
+    numpy=_late_reshape_numpy,
+    gradients={"x": lambda grad, like: late_reshape_p(grad, shape=like.shape)},
+    is_view=True,
+    write_back=lambda x, new, *, shape: late_reshape_p(new, shape=x.shape),
+    must_copy=lambda x, *, shape: x.size == dims.product(shape) and reshape_copies(x, shape=shape),
+    may_fail=True,
+)
+
+
+def _not_one_numpy(x: Array, *, axis: int) -> Array:
+    if x.shape[axis] == 1:
+        raise SizeOfOneError(
+            "a whole graph takes a size that data decides not to be 1. Use full_graph=False."
+        )
+    return x
+
+
+#: `x`, if a size that data decides is not 1.
+not_one_p = Primitive(
+    "not_one",
+    infer=lambda x, *, axis: TensorType(x.shape, x.dtype),
+    numpy=_not_one_numpy,
+    gradients={"x": lambda grad: grad},
+    is_view=True,
+    write_back=lambda x, new, *, axis: new,
+    may_fail=True,
+)
+
+
+def may_be_equal_later(a: Dim, b: Dim) -> bool:
+    """Whether only a run can tell that two sizes are equal."""
+    return state.guards is not None and state.guards.checks_late and _is_from_data(a - b) and a != b
+
+
 def _is_from_data(size: Dim) -> bool:
     return state.guards is not None and not state.guards.is_known(size)
 
@@ -208,8 +254,17 @@ def broadcast(x: Tensor, shape: Shape) -> Tensor:
     return (late_broadcast_p if is_late else broadcast_p)(x, shape=tuple(shape))
 
 
+def _broadcast_size(a: Dim, b: Dim) -> Dim:
+    """Data decides one or both. Unless a known size settles it, the first such is taken."""
+    found, other = (a, b) if _is_from_data(a) else (b, a)
+    if _is_from_data(other) or other == 1 or not state.guards.prefers_known:
+        return found
+    state.guards.has_preferred_known = True
+    return other
+
+
 def common_shape(*shapes: Shape) -> Shape:
-    """The shape that `shapes` broadcast to. A size that data decides is taken not to be 1."""
+    """The shape that `shapes` broadcast to."""
     if state.guards is None and shapes and shapes.count(shapes[0]) == len(shapes):
         return tuple(shapes[0])
     common: list[Dim] = []
@@ -219,9 +274,10 @@ def common_shape(*shapes: Shape) -> Shape:
             if dims.same(chosen, 1):
                 chosen = size
             elif not (dims.same(size, 1) or size == chosen or size == 1):
-                if _is_from_data(chosen):
+                if _is_from_data(chosen) or _is_from_data(size):
+                    chosen = _broadcast_size(chosen, size)
                     continue
-                if chosen != 1 and not _is_from_data(size):
+                if chosen != 1:
                     raise ArgumentError(
                         "sizes must match or be 1, counting from the last axis, but the shapes "
                         f"are {' and '.join(map(dims.show, shapes))}."

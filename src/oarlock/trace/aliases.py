@@ -12,6 +12,7 @@ from oarlock.base.errors import TraceError
 from oarlock.core.tensor import Storage, Tensor
 from oarlock.ir.graph import Graph, Value
 from oarlock.primitives.conversion import overwrite
+from oarlock.trace.picking import apparent_storage
 from oarlock.trace.recorder import Recorder
 
 
@@ -30,7 +31,7 @@ def _links(recorder: Recorder) -> dict[Storage, dict[Storage, _Link]]:
 
 def family(recorder: Recorder, tensor: Tensor) -> set[Storage]:
     """The storages that `tensor` may have in eager code."""
-    storage = tensor.own_storage()
+    storage = apparent_storage(tensor)
     return {storage, *_links(recorder).get(storage, ())}
 
 
@@ -47,7 +48,9 @@ def check(recorder: Recorder, results: Iterable[Tensor]) -> None:
     links = _links(recorder)
     if not links:
         return
-    lasting = {*recorder.input_of, *(result.own_storage() for result in results)}
+    lasting = set(recorder.input_of)
+    for result in results:
+        lasting.update((result.own_storage(), apparent_storage(result)))
     for mine, others in links.items():
         for other, found in others.items():
             is_written = found.is_written or mine.value is not found.mine

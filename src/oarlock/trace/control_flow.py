@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from oarlock.autodiff.backward import as_found, fresh_leaf
 from oarlock.autodiff.replay import interpret, pull_back
 from oarlock.base import dims, dtypes
 from oarlock.base.errors import ArgumentError, TraceError
@@ -57,6 +58,12 @@ class _Flow(Operator):
             "A loop can be differentiated twice only from outside the compiled function."
         )
 
+    def gradient_at(
+        self, index: int, operands: Tensors, grads: Sequence[Any], **params: Any
+    ) -> Any:
+        """The whole gradient of a result that others may be computed from."""
+        return grads[index]
+
     def run(self, arrays: list[Any], params: dict[str, Any]) -> Sequence[Any]:
         return self.steer(arrays, lambda array: bool(array.item()), **params)
 
@@ -92,13 +99,25 @@ class _FlowNode(TapeNode):
         operands = [self.restore(number) for number in range(len(needed))]
         return self.flow.gradient(operands, grads, needed, **self.params)
 
+    def gradient_at(self, index: int, grads: Gradients) -> Tensor | None:
+        if self.saved is None or not any(x for n, x in enumerate(grads) if n != index):
+            return grads[index]
+        operands = [self.restore(number) for number in range(len(self.edges))]
+        return self.flow.gradient_at(index, operands, grads, **self.params)
 
-def _differentiable_sources(region: Graph, outputs: Iterable[int]) -> set[int]:
-    """The inputs that a gradient can reach from some outputs, all by number."""
+
+def _differentiable_values(region: Graph, outputs: Iterable[int]) -> set[Value]:
+    """The values that a gradient can reach from the outputs with these numbers."""
     reached = {region.outputs[number] for number in outputs}
     for node in reversed(region.nodes):
         if node.op is not stop_gradient and not reached.isdisjoint(node.results):
             reached.update(x for x in node.operands if x.dtype in dtypes.INEXACT)
+    return reached
+
+
+def _differentiable_sources(region: Graph, outputs: Iterable[int]) -> set[int]:
+    """The numbers of the inputs among those."""
+    reached = _differentiable_values(region, outputs)
     return {number for number, value in enumerate(region.inputs) if value in reached}
 
 
@@ -120,7 +139,7 @@ def _pulled_back(
     return list(itertools.compress(grads, needed))
 
 
-def _elements(grad: Any, like: Tensor) -> Tensor:
+def _elements(grad: Any, like: Tensor | TensorType) -> Tensor:
     """What stands for a gradient, beside the flag that says whether it is there."""
     return grad.tensor if type(grad) is Conditional else grad or zeros(like)
 
@@ -230,23 +249,53 @@ class _Cond(_Flow):
         seeded = [number for number, grad in enumerate(grads) if grad]
         reached = set().union(*(_differentiable_sources(graph, seeded) for graph in graphs))
         flowing = [wanted and number in reached for number, wanted in enumerate(needed[1:])]
-        regions, sides = [Region(), Region()], []
-        for region, graph in zip(regions, graphs, strict=True):
-            with region.entered():
-                sides.append(_pulled_back(graph, operands[1:], grads, flowing))
-        # A gradient that is there whichever way the branches go needs no flag.
-        are_sure = [type(a) is type(b) is Tensor for a, b in zip(*sides, strict=True)]
-        wanted, given = list(itertools.compress(operands[1:], flowing)), []
-        for region, side in zip(regions, sides, strict=True):
-            with region.entered():
-                flags = [is_present(x) for x, sure in zip(side, are_sure, strict=True) if not sure]
-                given.append([*map(_elements, side, wanted), *flags])
-        results = record_branches(operands[0], regions, given)
-        found, rest = [], iter(results[len(wanted) :])
-        for grad, is_sure in zip(results, are_sure, strict=False):
-            found.append(grad if is_sure else Conditional(grad, (next(rest),)))
-        remaining = iter(found)
-        return [None, *(next(remaining) if flows else None for flows in flowing)]
+        branches = [
+            functools.partial(_pulled_back, graph, operands[1:], grads, flowing) for graph in graphs
+        ]
+        wanted = list(itertools.compress(operands[1:], flowing))
+        found = iter(_chosen_gradients(operands[0], branches, wanted))
+        return [None, *(next(found) if flows else None for flows in flowing)]
+
+    def gradient_at(
+        self, index: int, operands: Tensors, grads: Sequence[Any], **params: Any
+    ) -> Any:
+        graphs = params["then"], params["otherwise"]
+        seeded = [number for number, grad in enumerate(grads) if grad]
+        others = [number for number in seeded if number != index]
+        if not any(
+            graph.outputs[index] in _differentiable_values(graph, others) for graph in graphs
+        ):
+            return grads[index]
+
+        def whole(graph: Graph) -> list[Any]:
+            with state.using(grad_enabled=True):
+                inputs = [x if current(x).requires_grad else fresh_leaf(x) for x in operands[1:]]
+                results = interpret(graph, inputs)
+            outputs, seeds = [results[n] for n in seeded], [grads[n] for n in seeded]
+            return as_found(outputs, seeds, [results[index]], retain_graph=True)
+
+        branches = [functools.partial(whole, graph) for graph in graphs]
+        return _chosen_gradients(operands[0], branches, [graphs[0].outputs[index].type])[0]
+
+
+def _chosen_gradients(
+    condition: Tensor, branches: Sequence[Callable[[], list[Any]]], likes: Sequence[Any]
+) -> list[Any]:
+    """`cond`, for branches that give gradients, any of which may be absent."""
+    regions, sides, given = [Region(), Region()], [], []
+    for region, branch in zip(regions, branches, strict=True):
+        with region.entered():
+            sides.append(branch())
+    # A gradient that is there whichever way the branches go needs no flag.
+    are_sure = [type(a) is type(b) is Tensor for a, b in zip(*sides, strict=True)]
+    for region, side in zip(regions, sides, strict=True):
+        with region.entered():
+            flags = [is_present(x) for x, sure in zip(side, are_sure, strict=True) if not sure]
+            given.append([*map(_elements, side, likes), *flags])
+    results = record_branches(condition, regions, given)
+    rest = iter(results[len(likes) :])
+    pairs = zip(results, are_sure, strict=False)
+    return [grad if is_sure else Conditional(grad, (next(rest),)) for grad, is_sure in pairs]
 
 
 _WHILE, _WHILE_GRADIENT, _COND = _While(), _WhileGradient(), _Cond()
@@ -398,6 +447,9 @@ def record_branches(
     for key, result in zip(written, results[len(pairs) :], strict=True):
         with state.using(grad_enabled=state.grad_enabled and key in taped):
             write(captured[key], result)
+            if state.grad_enabled and result.requires_grad and captured[key].base is None:
+                # The other results may come from this one.
+                captured[key].take_history(result)
     _link_results(results[: len(pairs)], storages, [False] * len(pairs))
     return results[: len(pairs)]
 

@@ -7,7 +7,7 @@ graph and which takes every read and write. The caller carries the writes out af
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from oarlock.base import dtypes
@@ -16,7 +16,7 @@ from oarlock.base.errors import TraceError
 from oarlock.base.sites import Sites
 from oarlock.base.state import state
 from oarlock.core.tape import TapeNode, attach
-from oarlock.core.tensor import Storage, Tensor, current, escaped_error
+from oarlock.core.tensor import Step, Storage, Tensor, current, escaped_error
 from oarlock.ir.graph import Graph, Node, TensorType, Value, subgraph
 from oarlock.primitives.conversion import copy, overwrite_untaped, stop_gradient
 from oarlock.runtime.device_arrays import device_among, on_host
@@ -57,7 +57,10 @@ class Input:
     captured: Tensor | None
     required_grad: bool
     boundary: Boundary | None = None
-    is_contiguous: bool = True
+    #: Those of the eager tensor, if it is not contiguous.
+    strides: tuple[int, ...] | None = None
+    #: Views of such a tensor, each with whether the graph takes it to be contiguous.
+    layouts: list[tuple[list[Step], bool]] = field(default_factory=list)
     #: For an argument whose elements each call can look at, gives them as dimensions.
     as_sizes: Callable[[], Array | None] | None = None
     is_weight: bool = False
@@ -107,8 +110,6 @@ class Recorder:
         self._constants: set[Tensor] = self.parent._constants if self.parent else set()
         #: The values whose elements Python has been given.
         self.known: dict[Value, Array] = {}
-        #: Copies that are views in eager code, each with what carries out a write to its storage.
-        self.stands_for_view: dict[Storage, Callable[[Tensor, Tensor, bool], None]] = {}
 
     def add_input(
         self,
@@ -162,7 +163,8 @@ class Recorder:
         elif type(value) is Value:
             raise escaped_error()
         stand_in = self.add_input(tensor.type, tensor.refresh().requires_grad, tensor)
-        self.inputs[-1].is_contiguous = type(value) is Value or value.flags.c_contiguous
+        if type(value) is not Value and not tensor.value.flags.c_contiguous:
+            self.inputs[-1].strides = tensor.value.strides
         return stand_in
 
     def record(self, op: Any, operands: Sequence[Tensor], params: dict[str, Any]) -> list[Tensor]:
@@ -294,14 +296,7 @@ class Recorder:
 
     def takes_write(self, target: Tensor, source: Tensor, invalidates: bool) -> bool:
         """Whether the recorder has dealt with a write in a way of its own."""
-        storage = target.storage
-        if storage is None or (write_through := self.stands_for_view.pop(storage, None)) is None:
-            return False
-        try:
-            write_through(target, source, invalidates)
-        finally:
-            self.stands_for_view[storage] = write_through
-        return True
+        return False
 
     def interrupts_for_gradients(
         self, outputs: Sequence[Tensor], targets: Sequence[Tensor] | None

@@ -4,7 +4,6 @@ Integers, slices, None and Ellipsis give a view. Tensors, arrays and lists in th
 that view by NumPy's rules, and give a copy.
 """
 
-import functools
 import itertools
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +30,7 @@ from oarlock.primitives.movement import (
     transpose,
 )
 from oarlock.primitives.sources import checked_type
+from oarlock.trace.picking import picked
 from paddle._core.handle import wrap
 from paddle._core.static_mode import is_exporting
 from paddle._ops import quick_indexing
@@ -194,31 +194,15 @@ def get_item(x: Tensor, key: Any) -> Tensor:
     selection = _select(x, key)
     if not selection.picks:
         return selection.view
-    picked = _picked(selection)
     if all(index.ndim == 0 and index.dtype != dtypes.bool_ for _, index in selection.picks):
         # Only a whole graph comes here. Eager code reads such indices, and gives a view.
-        fixed = _Selection(selection.view, [(axis, copy(index)) for axis, index in selection.picks])
-        through = functools.partial(_write_through, fixed, picked)
-        state.trace.stands_for_view[picked.own_storage()] = through
-    return picked
-
-
-def _picked(selection: _Selection) -> Tensor:
+        view, axes = selection.view, [axis for axis, _ in selection.picks]
+        for axis, index in selection.picks:
+            view = picked(view, axis, flattened(to_positions(index)))
+        return reshape(view, [size for axis, size in enumerate(view.shape) if axis not in axes])
     picking = _Picking(selection)
-    picked = indexing.gather_p(picking.flat, picking.positions, axis=picking.axis)
-    return _in_shape(picked, picking.shape)
-
-
-def _write_through(
-    selection: _Selection, picked: Tensor, target: Tensor, source: Tensor, invalidates: bool
-) -> None:
-    """Write to `target`, a view of `picked`, as if that were a view of what it was picked from."""
-    is_taped = state.grad_enabled and (target.base or target) is (picked.base or picked)
-    with state.using(grad_enabled=is_taped):
-        write(picked, _picked(selection), invalidates=False)
-    write(target, source, invalidates=invalidates)
-    with state.using(grad_enabled=is_taped):
-        write(selection.view, _assigned(selection, picked), invalidates=invalidates)
+    found = indexing.gather_p(picking.flat, picking.positions, axis=picking.axis)
+    return _in_shape(found, picking.shape)
 
 
 _MOST_EMPTY_PIECES = 2**20

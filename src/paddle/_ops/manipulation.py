@@ -6,6 +6,7 @@ from typing import Any
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Shape
 from oarlock.base.errors import ArgumentError
+from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import indexing, movement
 from oarlock.primitives.arithmetic import floor_divide, remainder
@@ -30,7 +31,10 @@ def axis_of(x: Tensor, axis: Any) -> int:
 
 
 def _view_or_copy(x: Tensor, shape: Shape) -> Tensor:
-    return movement.reshape(x if is_contiguous(x) else copy(x), shape)
+    x = x if is_contiguous(x) else copy(x)
+    if state.guards and movement.may_be_equal_later(dims.product(x.shape), dims.product(shape)):
+        return movement.late_reshape_p(x, shape=tuple(shape))
+    return movement.reshape(x, shape)
 
 
 def inferred_shape(given: Shape, old: Shape) -> Shape:
@@ -39,12 +43,14 @@ def inferred_shape(given: Shape, old: Shape) -> Shape:
     if not free:
         return given
     known, count = dims.product(replaced(given, free[0])), dims.product(old)
-    if len(free) > 1 or _is(known, 0) or dims.floor_divide(count, known) * known != count:
+    size = dims.floor_divide(count, known) if len(free) == 1 else 0
+    is_wrong = len(free) > 1 or _is(known, 0)
+    if is_wrong or (size * known != count and not movement.may_be_equal_later(size * known, count)):
         raise ArgumentError(
             f"one -1 must make the numbers of elements match, but {dims.show(old)} "
             f"is to be {dims.show(given)}."
         )
-    return replaced(given, free[0], dims.floor_divide(count, known))
+    return replaced(given, free[0], size)
 
 
 @op("reshape")
@@ -87,6 +93,9 @@ def flatten(x: Tensor, first: int, last: int) -> Tensor:
 def squeeze(x: Tensor, axis: Any) -> Tensor:
     axes = [] if axis is None else [to_axis(one, x.ndim) for one in to_dims(axis)]
     kept = [n for i, n in enumerate(x.shape) if (axes and i not in axes) or n != 1]
+    for along in (axes or range(x.ndim)) if state.guards else ():
+        if along < x.ndim and movement.may_be_equal_later(x.shape[along], 1):
+            x = movement.not_one_p(x, axis=along)
     return movement.reshape(x, kept)
 
 

@@ -1,6 +1,7 @@
 """Programs that the fuzzer has found to be compiled wrongly, cut down to their fault."""
 
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import paddle
 from fuzzer.checking import check
 from fuzzer.programs import Input, Program
+from oarlock.execute.executable import Executable
 
 TAPED = Input("float32", (4, 3), wants_gradient=True)
 COUNT = Input("int64", (), "count")
@@ -58,6 +60,90 @@ CASES = {
         w=TAPED,
         count=COUNT,
     ),
+    "a later write to what a tensor has picked": program(
+        "row = x[count]; x.scale_(2.0); return [row * row, row, x[count, count % 3]]",
+        order=1,
+        x=TAPED,
+        count=COUNT,
+    ),
+    "a picked row that a loop carries while it writes others": program(
+        """
+        row = x[count * 0]
+        for i in range(count):
+            x[i + 1] = row * 2
+            row = x[i + 1]
+        return [row * x]
+        """,
+        x=TAPED,
+        count=COUNT,
+    ),
+    "gradients towards views that the graph has read": program(
+        "a = x[1:]; b = y * 2; c = b.T; d = c[1:]; return [a, b, c, d, a * a, c * c]",
+        order=1,
+        x=TAPED,
+        y=TAPED,
+    ),
+    "gradients towards what the graph has changed": program(
+        """
+        x.scale_(2.0)
+        y = x + 1
+        z = y.T
+        sums = y + z.T
+        with paddle.no_grad(): y.add_(x)
+        return [x * x, y, z, sums]
+        """,
+        order=1,
+        x=TAPED,
+    ),
+    "a contiguous view of a strided argument": program(
+        "y = x[:1, 0].reshape([1]); y[0] = 5.0; return [y]",
+        x=Input("float32", (4, 3), is_strided=True),
+    ),
+    "a strided view that a branch reshapes": program(
+        "y = x.T\nif count < 9:\n    y.flatten().zero_()\nreturn [x + x]",
+        x=Input("float32", (4, 3)),
+        count=COUNT,
+    ),
+    "a size of 1 that data decides": program(
+        "y = x - paddle.unique(count); return [paddle.stack([x, y])]",
+        x=Input("int64", (3,)),
+        count=COUNT,
+    ),
+    "a broadcast that must keep the size that data decides": program(
+        "y = x[x < 99]; return [paddle.stack([y + x, y])]", x=Input("int64", (3,))
+    ),
+    "a size that data decides, divided": program(
+        "y = x[x < 99]; z = y.reshape([-1, 2]); z[:, 0] = 1.0; return [y * y, z.T.flatten()]",
+        order=1,
+        x=TAPED,
+    ),
+    "a size of 1 that data decides, squeezed": program(
+        "return [paddle.unique(count).squeeze(0), x[x < 99].squeeze()]", x=TAPED, count=COUNT
+    ),
+    "gradients between what a branch gives": program(
+        """
+        y = z = x + x
+        if count < 9:
+            x.scale_(2.0)
+            y = x * 3
+            z = y * y
+        return paddle.grad(z, [x, y])
+        """,
+        x=TAPED,
+        count=COUNT,
+    ),
+    "a second derivative in float16": program(
+        "y = F.gelu(x); return [y, *paddle.grad(y.sum(), x, create_graph=True)]",
+        calls=[{}],
+        order=1,
+        x=Input("float16", (8, 8), wants_gradient=True),
+    ),
+    "halves of the lesser of two sizes": program(
+        "return paddle.chunk(x.diagonal(), 2)",
+        calls=[{"a": 2}, {"a": 4}, {"a": 5}],
+        declares=True,
+        x=Input("float32", ("a", 4)),
+    ),
     "an argument that gets another shape": program(
         "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
     ),
@@ -73,10 +159,60 @@ def test_compiled_code_gives_eager_results(name, mode):
     assert check(CASES[name](mode))["compared"]
 
 
-def test_a_size_of_one_that_data_decides_is_refused_with_its_cause():
-    made = program("return [x - paddle.unique(count)]", x=Input("int64", (3,)), count=COUNT)
-    assert check(made("whole"))["refused"]
-    assert check(made("segments"))["compared"]
+def test_a_call_whose_size_of_one_the_graph_cannot_broadcast_runs_eagerly():
+    @paddle.jit.to_static(full_graph=True)
+    def sums(x, total):
+        total.add_(paddle.ones_like(total))
+        return x[x > 2] + x[x < 3]
+
+    total = paddle.zeros([], "int64")
+    assert sums(paddle.to_tensor([1, 2, 3, 4]), total).tolist() == [4, 6]
+    with pytest.warns(UserWarning, match="is 1 this time"):
+        assert sums(paddle.to_tensor([0, 1, 2, 3]), total).tolist() == [3, 4, 5]
+    assert int(total) == 2
+
+
+def test_a_size_that_data_decides_must_be_divisible_when_the_graph_runs():
+    pairs = paddle.jit.to_static(lambda x: x[x > 0].reshape([-1, 2]), full_graph=True)
+    assert pairs(paddle.to_tensor([1, 0, 2, 0])).tolist() == [[1, 2]]
+    with pytest.raises(ValueError, match="number of elements must not change"):
+        pairs(paddle.to_tensor([1, 0, 2, 3]))
+
+
+def test_other_strides_that_change_what_a_reshape_gives_are_compiled_for():
+    fill = paddle.jit.to_static(lambda x: x.T.flatten().fill_(1), full_graph=True)
+    turned, spaced = paddle.zeros([3, 2]).T, paddle.zeros([2, 6])[:, ::2]
+    fill(turned), fill(spaced)
+    assert (int(turned.sum()), int(spaced.sum())) == (6, 0)
+
+
+def test_a_large_op_keeps_what_its_gradient_needs():
+    made = program(
+        "z = paddle.lerp(x, y, 0.3) + F.mse_loss(x, y); y.zero_(); return [z]",
+        calls=[{}],
+        order=1,
+        x=TAPED,
+        y=TAPED,
+    )
+    assert check(made("eager"))["compared"]
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_threads_draw_other_numbers_than_a_compiled_call_that_is_under_way(full_graph, monkeypatch):
+    draw = paddle.jit.to_static(lambda: paddle.randint(0, 1 << 60, [1]), full_graph=full_graph)
+    drawn, run = [int(draw())], Executable.__call__
+
+    def interleaved(*given):
+        monkeypatch.undo()
+        results = run(*given)
+        with ThreadPoolExecutor(1) as pool:
+            for other in (draw, draw, draw.dygraph_function):
+                drawn.append(int(pool.submit(other).result()))
+        return results
+
+    monkeypatch.setattr(Executable, "__call__", interleaved)
+    drawn += [int(draw()) for _ in range(4)]
+    assert len(set(drawn)) == len(drawn) == 8
 
 
 @pytest.mark.parametrize("full_graph", [False, True])

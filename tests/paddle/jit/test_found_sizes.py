@@ -44,7 +44,7 @@ def left_to_python(y):
     [
         lambda x: x.sum() * (x[x > 0].shape == [0]),
         lambda x: left_to_python(x[x > 0]),
-        lambda x: x[x > 0].reshape([-1, 2]),
+        lambda x: paddle.stack([x[x > 0], x]),
     ],
 )
 def test_what_python_would_have_to_know_is_refused(function):

@@ -114,7 +114,7 @@ def _shallow_overlap_add(parts: Tensor, **form: Any) -> Tensor | None:
 
 
 def _broadcast_check_numpy(*, old: tuple[int, ...], new: tuple[int, ...]) -> Array:
-    movement.broadcast_p.infer(TensorType(old, dtypes.int64), shape=new)
+    movement.check_late_broadcast(old, new)
     return np.zeros(1, np.int64)
 
 
