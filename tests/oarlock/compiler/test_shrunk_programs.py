@@ -278,3 +278,9 @@ def test_a_gradient_of_zeros_is_told_from_none(full_graph):
     x, y = (paddle.to_tensor([1.0, 2.0], stop_gradient=False) for _ in "xy")
     zeros, none = paddle.grad(both(x, y)[0], [x, y], allow_unused=True)
     assert zeros.tolist() == [0, 0] and none is None
+
+
+@pytest.mark.parametrize(("narrow", "wide"), [("float16", "float16"), ("float32", "float64")])
+def test_a_widened_negative_zero_keeps_its_sign(narrow, wide):
+    elu = paddle.jit.to_static(lambda x: paddle.nn.functional.elu(x.astype(wide)), full_graph=True)
+    assert np.signbit(elu(paddle.full([17], -0.0, narrow)).numpy()).all()

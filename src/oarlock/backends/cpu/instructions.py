@@ -213,7 +213,12 @@ class Function:
             op = "sext" if x.dtype in dtypes.SIGNED else "zext"
         else:
             op = "trunc" if dtype.itemsize < x.dtype.itemsize else "bitcast"
-        return self.value(f"{op} {source} to {to}", dtype, x.lanes)
+        result = self.value(f"{op} {source} to {to}", dtype, x.lanes)
+        if op != "fpext":
+            return result
+        # If LLVM sees the widening, it takes `0 if x > 0 else x` for a minimum, and loses -0.
+        fence = f"llvm.arithmetic.fence.{type_suffix(dtype, x.lanes)}"
+        return Register(self.call(to, fence, result), dtype, x.lanes)
 
     def fold(self, reducer: str, x: Register) -> Register:
         """Reduce the lanes pairwise, in an order that depends on nothing but their number."""
