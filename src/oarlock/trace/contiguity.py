@@ -17,6 +17,8 @@ from oarlock.trace.recorder import Input
 
 #: Stands for any size that data decides. Most numbers divide it.
 _FOUND_SIZE = 2520
+#: Added to a size, it lengthens even a slice that takes long steps.
+_GROWTH = 120
 
 
 class _Origin(NamedTuple):
@@ -59,8 +61,8 @@ def is_contiguous(tensor: Tensor) -> bool:
     answer = bool(origin.stand_in().flags.c_contiguous)
     if origin.strided is not None:
         origin.strided.layouts.append((origin.steps, answer))
-    elif answer:
-        _keep_sizes_of_one(origin)
+    elif answer and state.guards is not None:
+        _keep_small_sizes(origin, tensor.shape)
     return answer
 
 
@@ -70,18 +72,22 @@ def is_contiguous_view(array: Any, steps: list[Step], sizes: dict[str, int]) -> 
     return bool(view.flags.c_contiguous)
 
 
-def _keep_sizes_of_one(origin: _Origin) -> None:
-    """Guard each unknown size without whose being 1 the view would not be contiguous."""
-    guards = state.guards
-    for name in sorted(dims.names_in(origin.type.shape)) if guards else ():
-        if guards.examples.get(name) == 1 and name not in guards.solved:
-            try:
-                is_needed = not origin.stand_in({name: 2}).flags.c_contiguous
-            except ValueError:
-                # The steps fit no other size, so there is a guard already.
-                continue
-            if is_needed:
-                guards.fix(dims.symbol(name))
+def _keep_small_sizes(origin: _Origin, shape: Shape) -> None:
+    """Guard the unknown sizes that make a view contiguous only by being 0 or 1."""
+    guards, grown = state.guards, dict[str, int]()
+    known = [size for size in (*origin.type.shape, *shape) if guards.is_known(size)]
+    small = dims.names_in(size for size in known if dims.evaluate(size, guards.examples) < 2)
+    for name in sorted(small - guards.solved.keys()):
+        changed = grown | {name: guards.examples[name] + _GROWTH}
+        try:
+            is_needed = not origin.stand_in(changed).flags.c_contiguous
+        except ValueError:
+            # The steps fit no other size, so there is a guard already.
+            continue
+        if is_needed:
+            guards.fix(dims.symbol(name))
+        else:
+            grown = changed
 
 
 def can_be_viewed(tensor: Tensor, shape: Shape) -> bool:

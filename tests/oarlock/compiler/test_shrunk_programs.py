@@ -53,6 +53,12 @@ CASES = {
         declares=True,
         x=Input("float32", ("a", 2)),
     ),
+    "a view that is contiguous only while it is empty or one row": program(
+        "y = x[1:].T.flatten(); y[...] = 5.0; return [y + y]",
+        calls=[{"a": 1}, {"a": 2}, {"a": 3}],
+        declares=True,
+        x=Input("float32", ("a", 2)),
+    ),
     "a write that gives a history to the base of a view": program(
         "y = x.detach(); z = y.T; z[count % 3].add_(w[:, 0]); return [y]",
         order=1,
