@@ -49,8 +49,7 @@ CASES = {
 }
 USUAL = """AlbertModel RobertaForMaskedLM ElectraModel DebertaModel DebertaV2Model RoFormerModel
     RoFormerv2Model MPNetModel FNetModel DistilBertModel MegatronBertModel TinyBertModel
-    ErnieMModel SkepModel LayoutLMModel NystromformerModel BloomForCausalLM
-    CTRLModel"""
+    ErnieMModel SkepModel LayoutLMModel NystromformerModel BloomForCausalLM"""
 WIDE = {
     **{name: small(name) for name in USUAL.split()},
     "ConvBertModel": small("ConvBertModel", embedding_size=32),
