@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import traceback
 import warnings
 from collections import Counter
 from unittest import mock
@@ -19,7 +20,7 @@ from oarlock.runtime import buffers
 
 #: A difference is looked at again with more shaken runs, up to this many.
 _SHAKEN_RUNS = (2, 8, 64)
-#: The limits of `full_graph=True` that docs/compiling.md states, by their messages.
+#: The limits of `full_graph=True` that docs/limits.md states, by their messages.
 _REFUSALS = re.compile(
     "may share memory with another, through a branch|can be differentiated twice only from outside"
     "|a gradient is taken across the start of a branch|depends on a tensor's values, so Python"
@@ -247,7 +248,8 @@ def check(program, device="cpu"):
             with _on_kernels(program, device, tally):
                 found = observe(program, compiled, call, order)
         except Exception as error:
-            if _OVERLAP in str(error) or (program.mode == "whole" and _REFUSALS.search(str(error))):
+            text = "".join(traceback.format_exception_only(error))
+            if _OVERLAP in text or (program.mode == "whole" and _REFUSALS.search(text)):
                 return Counter(refused=1)
             kind = f"{type(error).__name__} {re.sub(r'[^a-zA-Z]+', ' ', str(error))[:30]}"
             if _rounding_may_raise(program, function, call, order, error):
