@@ -14,7 +14,7 @@ import paddle
 from oarlock.backends.cpu import jit, segment
 from oarlock.base import dims
 from oarlock.composites import composite
-from oarlock.execute import segment_versions, segments, whole_graph
+from oarlock.execute import graph_version, segment_versions, segments, whole_graph
 from oarlock.runtime import buffers
 from paddle.jit import to_static
 from paddle.nn import functional
@@ -104,7 +104,8 @@ def held_after(run, sizes):
 @pytest.mark.parametrize("way", WAYS)
 def test_new_shapes_compile_nothing_and_leave_nothing(way, sized, monkeypatch):
     # Tables of sizes fill up and are emptied. Small ones leave no room for a leak to hide in.
-    monkeypatch.setattr(whole_graph, "_REMEMBERED_SHAPES", 2)
+    monkeypatch.setattr(graph_version, "_REMEMBERED_SHAPES", 2)
+    monkeypatch.setattr("paddle.jit._static_function._REMEMBERED_CALLS", 2)
     monkeypatch.setattr(segment_versions, "_REMEMBERED_SIZES", 2)
     monkeypatch.setattr(segment, "_REMEMBERED_LAYOUTS", 2)
     monkeypatch.setattr(composite, "_REMEMBERED_BODIES", 2)

@@ -113,7 +113,7 @@ def earliest_stages(nest: Nest) -> dict[Task, int]:
 
 def finisher(task: Task, parts: Value, dtype: DType) -> Task:
     """The task that reduces the partial results of `task`, [parts, results], in `dtype`."""
-    index = [0 if size == 1 else dims.symbol(f"i{n}", size) for n, size in enumerate(parts.shape)]
+    index = dims.index_over(parts.shape)
     loops = [Loop(i, kept=n == 1) for n, i in enumerate(index) if isinstance(i, Symbolic)]
     body = expressions.load(parts, dims.ravel(index, parts.shape))
     if parts.shape[0] == 1:

@@ -8,23 +8,15 @@ are positive.
 from __future__ import annotations
 
 import math
-import os
-import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
+from oarlock.base.forks import lock_that_forks_wait_for
 from oarlock.base.state import state
 
 _interned: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
-_interning = threading.RLock()
-# A child must not inherit the lock from a thread that it lacks.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_interning.acquire,
-        after_in_parent=_interning.release,
-        after_in_child=_interning.release,
-    )
+_interning = lock_that_forks_wait_for()
 
 
 class Atom:
@@ -206,6 +198,11 @@ def _atom(kind: str, text: str, operands: Shape = (), extent: Dim | None = None)
 def symbol(name: str, extent: Dim | None = None) -> Symbolic:
     """An unknown size or, with an `extent`, a loop variable that stays below it."""
     return _atom("symbol", name, (), extent)
+
+
+def index_over(shape: Shape) -> Shape:
+    """A loop variable for each axis, or 0 for an axis of one element."""
+    return tuple(0 if size == 1 else symbol(f"i{n}", size) for n, size in enumerate(shape))
 
 
 def extent_of(variable: Symbolic) -> Dim:

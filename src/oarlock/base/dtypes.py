@@ -70,6 +70,11 @@ def convert(array: Array, dtype: DType) -> Array:
     return array.astype(dtype, order="C")
 
 
+def widened(array: Array) -> Array:
+    """`array` in the dtype that it is computed in, without a copy if it has that."""
+    return array.astype(computed_in(array.dtype), copy=False)
+
+
 def scalar(value: complex, dtype: DType) -> Array:
     """A Python number as a 0-d array of `dtype`. Integers that do not fit wrap around."""
     if dtype in INTEGERS and isinstance(value, int):

@@ -58,6 +58,10 @@ class Kernel:
 
     nests: list[Nest]
 
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for nest in self.nests for task in nest.all_tasks]
+
 
 @dataclass(eq=False)
 class HostStep:

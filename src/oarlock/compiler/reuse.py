@@ -54,8 +54,7 @@ def filled_in_turn(body: Program) -> dict[int, Node]:
 def _may_fail(step: Kernel | HostStep) -> bool:
     if isinstance(step, HostStep):
         return bool(step.reason)
-    tasks = (task for nest in step.nests for task in nest.all_tasks)
-    return any(node.op.may_fail for task in tasks for node in task.nodes)
+    return any(node.op.may_fail for task in step.tasks for node in task.nodes)
 
 
 def _is_in_step(nest: Nest, writer: Task, old: Value) -> bool:

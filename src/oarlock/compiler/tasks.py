@@ -57,7 +57,7 @@ class Task:
         for expr in expressions.walk([self.body]):
             if expr.op == "load":
                 self.reads.setdefault(expr.source, set()).add(self._pattern_of(expr))
-        for expr in expressions.walk(read(_variables(read.shape)) for read in self.operands):
+        for expr in expressions.walk(read(dims.index_over(read.shape)) for read in self.operands):
             if expr.op == "load":
                 self.reads[expr.source] = {None}
 
@@ -74,10 +74,6 @@ class Task:
         return pattern_of((loop.extent, loop.name in names) for loop in self.loops)
 
 
-def _variables(shape: Shape) -> Shape:
-    return tuple(0 if size == 1 else dims.symbol(f"i{n}", size) for n, size in enumerate(shape))
-
-
 def make_tasks(node: Node, boundaries: Boundaries) -> list[Task]:
     """The task for each result of `node`, with everything inlined that may be."""
     inliner = _Inliner(boundaries)
@@ -91,7 +87,7 @@ def make_tasks(node: Node, boundaries: Boundaries) -> list[Task]:
     shape, reduced = node.result.shape, ()
     if node.op.kind is Kind.REDUCTION:
         shape, reduced = node.operands[0].shape, node.params["axes"]
-    index = _variables(shape)
+    index = dims.index_over(shape)
     loops = [Loop(i, n not in reduced) for n, i in enumerate(index) if isinstance(i, Symbolic)]
     loops, body = tidy_loops(loops, inliner.compute(node, index, ALWAYS))
     return [Task(node.result, loops, body, node.op.reducer, list(inliner.nodes))]

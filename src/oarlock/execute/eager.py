@@ -15,7 +15,8 @@ from oarlock.base.state import state
 from oarlock.compiler.options import Options
 from oarlock.core.native import native
 from oarlock.core.tensor import Tensor
-from oarlock.execute.whole_graph import Bare, Place, WholeGraph
+from oarlock.execute.graph_version import Bare, Place
+from oarlock.execute.whole_graph import WholeGraph
 from oarlock.ir.graph import key_of
 from oarlock.primitives.conversion import copy
 from oarlock.primitives.movement import broadcast, inverse, transpose

@@ -13,7 +13,7 @@ from oarlock.core.native import native
 from oarlock.core.primitive import Primitive
 from oarlock.core.tensor import Tensor
 from oarlock.execute import eager
-from oarlock.execute.whole_graph import Bare
+from oarlock.execute.graph_version import Bare
 from oarlock.ir.graph import key_of
 from oarlock.primitives import conversion, movement, sources
 from oarlock.runtime.device_arrays import DeviceArray, on_host

@@ -6,9 +6,10 @@ from typing import Any
 
 from oarlock.base.errors import OarlockError
 from oarlock.compiler.options import Options
+from oarlock.execute.graph_version import Function, Place
 from oarlock.execute.history import History
 from oarlock.execute.segments import Segments
-from oarlock.execute.whole_graph import Function, Place, WholeGraph
+from oarlock.execute.whole_graph import WholeGraph
 
 
 class EitherCapture:

@@ -7,29 +7,26 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, reduce
 
-from oarlock.autodiff.backward import accumulate, gradients
-from oarlock.autodiff.cleared import clear, cleared, is_cleared
+from oarlock.autodiff.backward import gradients
 from oarlock.autodiff.replay import interpret, pull_back
-from oarlock.autodiff.tensor_state import keep_gradient, kept_gradient, set_requires_grad
 from oarlock.base import dtypes, timeline
 from oarlock.base.dtypes import Array
 from oarlock.base.guards import SizeGuards
 from oarlock.base.state import state
-from oarlock.compiler import training
+from oarlock.compiler import seeding, training
 from oarlock.compiler.options import Options
 from oarlock.compiler.patterns import CORES, Hints
 from oarlock.compiler.pipeline import optimize
-from oarlock.core.tape import Edge, Gradients, Leaf, TapeNode, attach, spent_error
+from oarlock.core.tape import Edge, Gradients, TapeNode, attach, spent_error
 from oarlock.core.tensor import Tensor
-from oarlock.core.writes import give_up, held, share, write
+from oarlock.core.writes import give_up, held
 from oarlock.execute.plan import Plan, Sizes, lowering_for
 from oarlock.ir.graph import Graph, TensorType, subgraph, with_sizes
 from oarlock.primitives.conversion import stop_gradient
 from oarlock.primitives.movement import broadcast_p
-from oarlock.runtime import interrupts
 from oarlock.runtime.device_arrays import device_of, moved, without_repeats
 from oarlock.runtime.locks import ProcessLock
-from oarlock.trace.capture import Capture, LeftGradient, Recipe, joint_graph
+from oarlock.trace.capture import Capture, as_taped, joint_graph
 
 #: Inputs of a plan by place, each with the axes along which it repeats and is given only once.
 Repeats = tuple[tuple[int, tuple[int, ...]], ...]
@@ -116,16 +113,21 @@ class Executable:
         self, seeded: tuple[bool, ...], needed: tuple[bool, ...], repeats: Repeats
     ) -> tuple[Plan, list[int]]:
         with state.using(guards=None, trace=None), timeline.timed("compile", "a backward graph"):
-            reached = training.reached_gradients(self._backward, seeded)
-            graph = training.specialize_backward(self._backward, seeded, needed)
+            reached = seeding.reached_gradients(self._backward, seeded)
+            graph = seeding.specialize_backward(self._backward, seeded, needed)
             numbers = [n for n, wanted in enumerate(needed) if wanted and reached[n]]
             return Plan(_broadcasting(graph, repeats), self.options, self.hint), numbers
 
     @cached_property
+    def taped_graph(self) -> Graph:
+        """The graph of the taped results, as they were before any writes that were not taped."""
+        outputs = [as_taped(self.graph.outputs[number]) for number in self.taped_results]
+        return subgraph(self.graph, self.graph.inputs, outputs)
+
+    @cached_property
     def feeding_results(self) -> dict[int, int]:
         """The taped results that others are computed from, each with the place of its node."""
-        outputs = [self.graph.outputs[number] for number in self.taped_results]
-        nodes = subgraph(self.graph, self.graph.inputs, outputs).nodes
+        outputs, nodes = self.taped_graph.outputs, self.taped_graph.nodes
         used = {operand for node in nodes for operand in node.operands}
         places = {value: place for place, node in enumerate(nodes) for value in node.results}
         return {i: places.get(value, -1) for i, value in enumerate(outputs) if value in used}
@@ -287,20 +289,7 @@ class _CompiledNode(TapeNode):
         return found
 
     def _run_taped(self, *inputs: Tensor) -> list[Tensor]:
-        results = interpret(self.executable.graph, inputs, self.sizes)
-        return [results[number] for number in self.executable.taped_results]
-
-
-class _SpentNode(TapeNode):
-    """Stands for a history that a backward pass inside the function has gone through."""
-
-    __slots__ = ()
-
-    name = "compiled function"
-
-    def __init__(self) -> None:
-        super().__init__([(Leaf(), 0)])
-        self.spent = True
+        return interpret(self.executable.taped_graph, inputs, self.sizes)
 
 
 def _union(masks: Iterable[int]) -> int:
@@ -309,72 +298,3 @@ def _union(masks: Iterable[int]) -> int:
 
 def _mask_of(grads: Gradients) -> int:
     return sum([1 << index for index, grad in enumerate(grads) if grad is not None])
-
-
-def set_flags(made: Capture, inputs: Sequence[Tensor]) -> None:
-    """Do the part of a call's effects that comes before the graph runs."""
-    for number, requires_grad in made.flags:
-        if requires_grad:
-            set_requires_grad(inputs[number], True)
-
-
-def apply_effects(
-    made: Capture, inputs: Sequence[Tensor], results: Sequence[Tensor], sizes: Sizes
-) -> None:
-    """Do to the inputs what the function did to their stand-ins, and finish the results."""
-    if made.backward_passes:
-        targets = [inputs[number] for number, _ in made.backward_passes]
-        seeds = [results[result] for _, result in made.backward_passes]
-        # The function may have asked to retain the history of its inputs.
-        accumulate(targets, seeds, retain_graph=True)
-    if made.writes or made.gradients:
-        interrupts.commit()
-    for left in made.gradients:
-        _leave_gradient(inputs[left.input], left, results)
-    for number, result, invalidates in made.writes:
-        with state.using(grad_enabled=results[result].requires_grad):
-            write(inputs[number], results[result], invalidates=invalidates, donates=True)
-    for number, requires_grad in made.flags:
-        set_requires_grad(inputs[number], requires_grad)
-    for result, grad in made.leaves:
-        attach(results[result], Leaf())
-        keep_gradient(results[result], None if grad is None else results[grad])
-    for result in made.spent:
-        attach(results[result], _SpentNode())
-    for result, recipe in made.aliases:
-        view = follow(recipe, [*inputs, *results], sizes)
-        view.take_history(results[result])
-        results[result].become(view)
-
-
-def _leave_gradient(leaf: Tensor, left: LeftGradient, results: Sequence[Tensor]) -> None:
-    old = kept_gradient(leaf) if left.is_in_place else None
-    if left.content is None:
-        keep_gradient(leaf, None)
-    elif left.content != "zeros" and old is None:
-        keep_gradient(leaf, share(results[left.content]))
-    elif left.content != "zeros" and old is not None:
-        with state.using(grad_enabled=False):
-            write(old, results[left.content], donates=True)
-    elif old is None:
-        keep_gradient(leaf, cleared(leaf))
-    elif not is_cleared(old):
-        clear(old)
-
-
-def follow(
-    recipe: Recipe, tensors: Sequence[Tensor], sizes: Sizes, taken: dict[int, Tensor] | None = None
-) -> Tensor:
-    """The tensor that `recipe` describes, among the inputs and then the results.
-
-    `taken` keeps the taped views by their step's id, so that a view of a view is taped as one.
-    """
-    tensor = tensors[recipe.start]
-    if recipe.steps:
-        with state.using(grad_enabled=recipe.is_taped):
-            views = taken if taken is not None and recipe.is_taped and tensor.requires_grad else {}
-            for step in recipe.steps:
-                if (key := id(step)) not in views:
-                    views[key] = step.primitive(tensor, **with_sizes(step.params, sizes))
-                tensor = views[key]
-    return tensor

@@ -15,7 +15,7 @@ from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, settings
 from oarlock.base.dtypes import Array
 from oarlock.base.errors import OarlockError
-from oarlock.base.picking import picker
+from oarlock.base.getters import picker
 from oarlock.base.timeline import recordings
 from oarlock.compiler.fusion import HostStep, Kernel, fuse
 from oarlock.compiler.inline import attributed

@@ -241,7 +241,7 @@ def _count(number: int, noun: str) -> str:
 
 
 def describe(kernel: Kernel) -> KernelReport:
-    tasks = [task for nest in kernel.nests for task in nest.all_tasks]
+    tasks = kernel.tasks
     sources = {source for task in tasks for source in task.reads} - {task.value for task in tasks}
     return KernelReport(
         ops=ops_of(kernel),

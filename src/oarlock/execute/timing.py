@@ -19,7 +19,7 @@ def name_of(node: Node) -> str:
 
 
 def nodes_of(kernel: Kernel) -> Iterator[Node]:
-    return (node for nest in kernel.nests for task in nest.all_tasks for node in task.nodes)
+    return (node for task in kernel.tasks for node in task.nodes)
 
 
 def ops_of(kernel: Kernel) -> tuple[str, ...]:

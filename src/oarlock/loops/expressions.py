@@ -7,8 +7,6 @@ object. Both operands of an arithmetic op have one dtype, and a Python number ta
 from __future__ import annotations
 
 import enum
-import os
-import threading
 import weakref
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
@@ -16,16 +14,10 @@ from typing import Any
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim
 from oarlock.base.dtypes import DType
+from oarlock.base.forks import lock_that_forks_wait_for
 
 _interned: weakref.WeakValueDictionary[Any, Expr] = weakref.WeakValueDictionary()
-_interning = threading.RLock()
-# A child must not inherit the lock from a thread that it lacks.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_interning.acquire,
-        after_in_parent=_interning.release,
-        after_in_child=_interning.release,
-    )
+_interning = lock_that_forks_wait_for()
 
 
 class Fault(enum.IntEnum):

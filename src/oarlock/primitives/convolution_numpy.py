@@ -140,10 +140,6 @@ def _product(left: Array, right: Array) -> Array:
     return (np.multiply if left.shape[-1] == 1 else np.matmul)(left, right, out=result)
 
 
-def _widened(array: Array) -> Array:
-    return array.astype(dtypes.computed_in(array.dtype), copy=False)
-
-
 def _layout(batch: int, weight_shape: Sizes, space: Sizes, form: dict[str, Any]) -> _Layout:
     outputs, inputs, *taps = weight_shape
     return _Layout(batch, inputs, outputs // form["groups"], space, tuple(taps), **form)
@@ -154,8 +150,8 @@ def conv(x: Array, weight: Array, **form: Any) -> Array:
     shape = (len(x), len(weight), *layout.counts)
     if not (x.size and weight.size):
         return np.zeros(shape, x.dtype)
-    wide = _widened(x)
-    filters = _contiguous(_widened(weight)).reshape(layout.groups, layout.outputs, -1)
+    wide = dtypes.widened(x)
+    filters = _contiguous(dtypes.widened(weight)).reshape(layout.groups, layout.outputs, -1)
     if layout.is_direct:
         result = _product(filters, layout.whole(wide)).reshape(shape)
     else:
@@ -171,7 +167,7 @@ def conv_weight_gradient(x: Array, y: Array, *, taps: Sizes, **form: Any) -> Arr
     if not (x.size and y.size):
         return np.zeros(shape, x.dtype)
     layout = _layout(len(x), shape, x.shape[2:], form)
-    wide, y = _widened(x), _widened(y)
+    wide, y = dtypes.widened(x), dtypes.widened(y)
     result = np.zeros((layout.groups, layout.outputs, layout.depth), wide.dtype)
     for images, groups, rows, columns in layout.columns(wide):
         band = _matrices(layout.band_of(layout.part_of(y, images, groups), rows), layout.outputs)
@@ -184,8 +180,8 @@ def conv_transpose(y: Array, weight: Array, *, space: Sizes, **form: Any) -> Arr
     if not (y.size and math.prod(shape)):
         return np.zeros(shape, y.dtype)
     layout = _layout(len(y), weight.shape, space, form)
-    wide = _widened(y)
-    filters = _contiguous(_widened(weight)).reshape(layout.groups, layout.outputs, -1)
+    wide = dtypes.widened(y)
+    filters = _contiguous(dtypes.widened(weight)).reshape(layout.groups, layout.outputs, -1)
     if layout.is_direct:
         result = _product(filters.swapaxes(1, 2), layout.whole(wide)).reshape(shape)
     elif (padding := _mirrored_padding(layout)) is not None:

@@ -85,3 +85,8 @@ def select(condition: Tensor, x: Any, y: Any) -> Tensor:
     x, y = (lift(choice, shape, choices[0].dtype) for choice in (x, y))
     _select_type(TensorType(x.shape, condition.dtype), x.type, y.type)
     return select_p(broadcast(condition, shape), x, y)
+
+
+def is_chosen(candidate: Tensor, extreme: Tensor) -> Tensor:
+    """Where a maximum or a minimum may have come from: an equal element, or a NaN."""
+    return equal(candidate, extreme) | not_equal(candidate, candidate)

@@ -14,7 +14,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.elementwise import require_dtype
-from oarlock.primitives.logic import bit_not, equal, not_equal, select
+from oarlock.primitives.logic import bit_not, equal, is_chosen, select
 from oarlock.primitives.movement import broadcast
 from oarlock.primitives.sources import ones
 
@@ -65,7 +65,7 @@ total = Reduction(
 
 def _extreme_gradient(grad: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...]) -> Tensor:
     """Shared evenly by the elements that equal the result, or that made it NaN."""
-    chosen = equal(x, out) | not_equal(x, x)
+    chosen = is_chosen(x, out)
     count = total(cast(chosen, dtypes.computed_in(x.dtype)), axes)
     return select(chosen, cast(cast(grad, count.dtype) / count, x.dtype), 0)
 

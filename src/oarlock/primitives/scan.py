@@ -14,7 +14,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.elementwise import require_dtype
-from oarlock.primitives.logic import bit_not, equal, not_equal, select
+from oarlock.primitives.logic import bit_not, equal, is_chosen, select
 from oarlock.primitives.movement import concat, narrow, replaced
 from oarlock.primitives.sources import full
 from oarlock.primitives.transcendental import exp
@@ -130,7 +130,7 @@ running_logsumexp = Scan("logcumsumexp", dtypes.FLOATS, np.logaddexp, _logsumexp
 
 def takes_the_lead(x: Tensor, extremes: Tensor) -> Tensor:
     """Where a running extreme comes from its own position. Of equals the latest leads, as NaN."""
-    return equal(x, extremes) | not_equal(x, x)
+    return is_chosen(x, extremes)
 
 
 def _extreme_gradient(grad: Tensor, x: Tensor, out: Tensor, axis: int, reverse: bool) -> Tensor:

@@ -7,12 +7,8 @@ from oarlock.core.primitive import Primitive
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.indexing import combine_at, gather_p, scatter_add_p, scatter_type
-from oarlock.primitives.logic import equal, not_equal, select
+from oarlock.primitives.logic import equal, is_chosen, select
 from oarlock.primitives.sources import full
-
-
-def _is_chosen(candidate: Tensor, result: Tensor) -> Tensor:
-    return equal(candidate, result) | not_equal(candidate, candidate)
 
 
 def _extreme_gradient(
@@ -20,7 +16,7 @@ def _extreme_gradient(
 ) -> Tensor:
     """Shared evenly by the elements that equal the result, or that made it NaN."""
     wide = dtypes.computed_in(x.dtype)
-    kept, written = _is_chosen(x, out), _is_chosen(new, gather_p(out, positions, axis=axis))
+    kept, written = is_chosen(x, out), is_chosen(new, gather_p(out, positions, axis=axis))
     count = scatter_add_p(cast(kept, wide), positions, cast(written, wide), axis=axis)
     share = cast(cast(grad, wide) / count, x.dtype)
     if position == 0:

@@ -20,10 +20,6 @@ _PACKED_SIZE = 512
 _INT32 = np.iinfo(np.int32)
 
 
-def _comparable(x: Array) -> Array:
-    return x.astype(dtypes.computed_in(x.dtype), copy=False)
-
-
 def _ranks(x: Array) -> Array | None:
     """int32 values that compare as the elements of `x` do, if there are such."""
     if x.dtype == dtypes.float32:
@@ -83,7 +79,7 @@ sort_p = Primitive(
     "sort",
     infer=lambda x, *, axis, descending, count: _positions_type(x, axis, count),
     numpy=lambda x, *, axis, descending, count: _order(
-        _comparable(x).swapaxes(axis, -1), descending, count
+        dtypes.widened(x).swapaxes(axis, -1), descending, count
     ).swapaxes(axis, -1),
 )
 
@@ -114,12 +110,12 @@ def _sort_rows_type(x: TensorType) -> TensorType:
 sort_rows_p = Primitive(
     "sort_rows",
     infer=_sort_rows_type,
-    numpy=lambda x: np.lexsort(_comparable(x).T[::-1]) if x.size else np.arange(len(x)),
+    numpy=lambda x: np.lexsort(dtypes.widened(x).T[::-1]) if x.size else np.arange(len(x)),
 )
 
 
 def _mode_numpy(x: Array, *, axis: int) -> Array:
-    x = _comparable(x).swapaxes(axis, -1)
+    x = dtypes.widened(x).swapaxes(axis, -1)
     order, steps = _order(x, False, x.shape[-1]), np.arange(x.shape[-1])
     ordered = np.take_along_axis(x, order, -1)
     run_starts = np.maximum.accumulate(steps * (ordered != np.roll(ordered, 1, -1)), -1)
@@ -132,7 +128,7 @@ mode_p = Primitive("mode", infer=lambda x, *, axis: _positions_type(x, axis, 1),
 
 
 def _search_numpy(ordered: Array, values: Array, *, right: bool) -> Any:
-    ordered, values = _comparable(ordered), _comparable(values)
+    ordered, values = dtypes.widened(ordered), dtypes.widened(values)
     if ordered.ndim == 1:
         return ordered.searchsorted(values, "right" if right else "left")
     # All rows are bisected together: each pass settles one bit of the count.

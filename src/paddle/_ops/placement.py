@@ -17,13 +17,13 @@ _MOVERS = frozenset({"assign_", "set_value", "memcpy"})
 _MAKERS = frozenset({"full", "arange", "uniform", "gaussian", "randint", "linspace", "logspace"})
 
 
-def _tensors_in(items: Iterable[Any]) -> list[Tensor]:
+def tensors_in(items: Iterable[Any]) -> list[Tensor]:
     found = []
     for item in items:
         if type(item) is Tensor:
             found.append(item)
         elif type(item) in (list, tuple):
-            found += _tensors_in(item)
+            found += tensors_in(item)
     return found
 
 
@@ -37,7 +37,7 @@ def _goes_anywhere(tensor: Tensor, is_data: bool) -> bool:
 
 def device_of_op(name: str, operands: list[Any], leading: int) -> Any:
     """`leading` operands must be tensors. With none of those, any tensor may be the op's data."""
-    found = _tensors_in(operands)
+    found = tensors_in(operands)
     if not found or name in _MAKERS:
         return default_device()
     if name in _MOVERS:

@@ -1,6 +1,6 @@
 """The dtype in which each op of the table runs under mixed precision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.conversion import cast
+from paddle._ops.placement import tensors_in
 from paddle.amp.amp_lists import CAST_OPERANDS, UNCAST
 
 #: float64 is a deliberate choice, and is left alone.
@@ -34,19 +35,11 @@ class Casting:
             target = dtypes.float32
         elif self.otherwise is not None:
             target = self.otherwise
-        elif any(x.dtype == dtypes.float32 for x in _tensors_in(operands[:count])):
+        elif any(x.dtype == dtypes.float32 for x in tensors_in(operands[:count])):
             target = dtypes.float32
         else:
             return operands
         return [*_converted(operands[:count], target), *operands[count:]]
-
-
-def _tensors_in(items: Sequence[Any]) -> Iterator[Tensor]:
-    for item in items:
-        if type(item) is Tensor:
-            yield item
-        elif type(item) in (list, tuple):
-            yield from _tensors_in(item)
 
 
 def _converted(item: Any, dtype: DType) -> Any:

@@ -3,8 +3,6 @@
 import functools
 import hashlib
 import itertools
-import os
-import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -15,6 +13,7 @@ from typing import Any, NamedTuple
 from oarlock.backends.cpu.machine_code import llvm, translate
 from oarlock.backends.cpu.target import Target
 from oarlock.base import settings
+from oarlock.base.forks import lock_that_forks_wait_for
 from oarlock.runtime import cores
 from oarlock.runtime.kernel_cache import KernelCache
 
@@ -44,19 +43,13 @@ class Library:
         return self._tracker[name]
 
 
-_lock = threading.RLock()
+_lock = lock_that_forks_wait_for()
 _library_numbers = itertools.count()
 _libraries: weakref.WeakValueDictionary[str, Library] = weakref.WeakValueDictionary()
 #: What keeps each library's code loaded. Only `load` lets go of one, as LLVM needs the lock.
 _trackers: dict[weakref.ref[Library], Any] = {}
 _unused: list[weakref.ref[Library]] = []
 _cache_in = functools.cache(KernelCache)
-
-# A child must not inherit LLVM half way through another thread's work.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 @functools.cache

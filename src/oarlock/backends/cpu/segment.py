@@ -21,7 +21,7 @@ from oarlock.backends.cpu.target import Target
 from oarlock.backends.cpu.transposing import Transposing
 from oarlock.base import dims, dtypes, timeline
 from oarlock.base.dtypes import Array, DType
-from oarlock.base.picking import picker
+from oarlock.base.getters import picker
 from oarlock.base.state import state
 from oarlock.compiler.fusion import Kernel
 from oarlock.compiler.patterns import Hints
@@ -80,7 +80,7 @@ class Segment:
         first = still_to_load(target)
         requests = itertools.chain(first, self._schedule(kernels, target, hint))
         self._libraries = jit.load(requests, target)
-        tasks = [task for kernel in kernels for nest in kernel.nests for task in nest.all_tasks]
+        tasks = [task for kernel in kernels for task in kernel.tasks]
         made = {task.value for task in tasks}
         self.inputs = list({s: None for task in tasks for s in task.reads if s not in made})
         self.outputs = [task.value for task in tasks if task.value in needed]

@@ -4,7 +4,7 @@ Vectors run along the last axis. An item is a row or a tile of the last axis, or
 if a reduction runs across them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dims, dtypes
@@ -133,9 +133,14 @@ class Tiling:
 
     def along_row(self, body: list[Statement]) -> list[Statement]:
         """`body` inside the row's loops other than the vector loop."""
-        for variable in reversed(self.row_loops):
-            body = [For(str(variable), 0, dims.extent_of(variable), body)]
-        return body
+        return over(self.row_loops, body)
+
+
+def over(variables: Sequence[Symbolic], body: list[Statement]) -> list[Statement]:
+    """`body` for every value of `variables`, the first of which is outermost."""
+    for variable in reversed(variables):
+        body = [For(str(variable), 0, dims.extent_of(variable), body)]
+    return body
 
 
 def transposed_axis(loads: list[Expr], variables: list[Symbolic]) -> int | None:

@@ -44,9 +44,7 @@ def in_memory(
     views, launches = [], []
     for read in next(task for task in body.nest.tasks if task.dense).operands:
         shape = read.shape
-        index = tuple(
-            0 if size == 1 else dims.symbol(f"i{n}", size) for n, size in enumerate(shape)
-        )
+        index = dims.index_over(shape)
         view = _view_of(read(index), index, shape)
         if view is None or not suits(view):
             view = Strided(Value(shape, read.dtype), shape, 0, tuple(dims.strides(shape)[1:]))

@@ -184,7 +184,7 @@ class _Dealer:
         about = describe(kernel)
         card = Card("kernel", f"kernel {next(self._numbers)}", about.ops, about.loops)
         card.lines = self._lines(nodes_of(kernel))
-        tasks = [task for nest in kernel.nests for task in nest.all_tasks]
+        tasks = kernel.tasks
         made = {task.value for task in tasks}
         loads, whole = Counter[Value](), set[Value]()
         for task in tasks:

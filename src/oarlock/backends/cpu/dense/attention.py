@@ -9,10 +9,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from oarlock.backends.cpu.dense.body import DenseBody, Statements, between, over
+from oarlock.backends.cpu.dense.body import DenseBody, Statements, between
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.registers import MOST_ROWS, Tile, panel_width, turn
 from oarlock.backends.cpu.target import Target
+from oarlock.backends.cpu.tiling import over
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim
 from oarlock.compiler.dense import Dense

@@ -1,6 +1,6 @@
 """What the dense schedules share: their base class and a few shapes of loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from oarlock.backends.cpu.nest_body import Launch, NestBody
 from oarlock.backends.cpu.registers import Tile
@@ -26,13 +26,6 @@ class DenseBody(DenseElements, NestBody):
 
     def build(self) -> Launch:
         raise NotImplementedError
-
-
-def over(variables: Sequence[Symbolic], body: Statements) -> Statements:
-    """`body` for every value of `variables`, the first of which is outermost."""
-    for variable in reversed(variables):
-        body = [For(str(variable), 0, dims.extent_of(variable), body)]
-    return body
 
 
 def between(

@@ -4,9 +4,10 @@ Vectors run along the channels. A tile is a few neighbouring results in one row,
 overlap, so a pixel is loaded once for all of them. The padding is never written out.
 """
 
-from oarlock.backends.cpu.dense.body import DenseBody, Statements, over, share_of
+from oarlock.backends.cpu.dense.body import DenseBody, Statements, share_of
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.target import Target
+from oarlock.backends.cpu.tiling import over
 from oarlock.base import dims
 from oarlock.base.dims import Dim, Shape
 from oarlock.compiler.dense import Dense

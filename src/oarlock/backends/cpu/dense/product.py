@@ -22,13 +22,13 @@ from oarlock.backends.cpu.dense.body import (
     Statements,
     by_width,
     fetch,
-    over,
     share_of,
 )
 from oarlock.backends.cpu.dense.operands import dot_pairs, paired
 from oarlock.backends.cpu.nest_body import Launch
 from oarlock.backends.cpu.registers import Tile, turn
 from oarlock.backends.cpu.target import Target
+from oarlock.backends.cpu.tiling import over
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim
 from oarlock.compiler.dense import Dense

@@ -10,7 +10,6 @@ from oarlock.backends.cpu.dense.body import (
     Statements,
     by_width,
     fetch,
-    over,
     share_of,
 )
 from oarlock.backends.cpu.dense.transforms import (
@@ -24,6 +23,7 @@ from oarlock.backends.cpu.dense.transforms import (
 from oarlock.backends.cpu.nest_body import Launch, bind_all
 from oarlock.backends.cpu.registers import Tile
 from oarlock.backends.cpu.target import Target
+from oarlock.backends.cpu.tiling import over
 from oarlock.base import dims
 from oarlock.base.dims import Dim, Shape
 from oarlock.compiler.dense import Dense
