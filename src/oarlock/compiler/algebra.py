@@ -273,6 +273,9 @@ def _reduce_one_or_none(emit: Emit, node: Node) -> Value | None:
     if not axes and node.op.reducer == "add" and x.dtype in dtypes.INEXACT:
         # A sum starts from 0.0, so it is never -0.0.
         return emit(arithmetic.add, x, filled(emit, x, 0))
+    if not axes and x.dtype in dtypes.COMPLEX:
+        # A product starts from 1, whose imaginary zero makes NaN of an infinite part.
+        return emit(arithmetic.multiply, filled(emit, x, 1), x)
     if not axes:
         return x
     return emit(node.op, x, axes=axes) if axes != node.params["axes"] else None

@@ -150,6 +150,9 @@ CASES = {
         declares=True,
         x=Input("float32", ("a", 4)),
     ),
+    "a complex product of one infinite factor": program(
+        "return [paddle.complex(x / 0.0, x).prod(1)]", x=Input("float32", (3, 1))
+    ),
     "an argument that gets another shape": program(
         "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
     ),
@@ -290,3 +293,17 @@ def test_a_gradient_of_zeros_is_told_from_none(full_graph):
 def test_a_widened_negative_zero_keeps_its_sign(narrow, wide):
     elu = paddle.jit.to_static(lambda x: paddle.nn.functional.elu(x.astype(wide)), full_graph=True)
     assert np.signbit(elu(paddle.full([17], -0.0, narrow)).numpy()).all()
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_a_view_that_the_graph_has_read_gives_its_whole_gradient_to_a_hook(full_graph):
+    @paddle.jit.to_static(full_graph=full_graph)
+    def tail_and_squares(x):
+        tail = x[1:]
+        return tail, tail * tail
+
+    x = paddle.to_tensor([1.0, 2.0, 3.0], stop_gradient=False)
+    tail, squares = tail_and_squares(x)
+    tail.register_hook(lambda grad: grad * 10)
+    (tail + squares).sum().backward()
+    assert x.grad.tolist() == [0, 50, 70]
