@@ -193,7 +193,8 @@ def _read_views(
 ) -> set[Tensor]:
     """The views that need a place on the call's own node, if gradients are taken towards them.
 
-    They are those that other results come from, and the views beside them.
+    They are those that other results come from, and the views beside them. A write tapes each
+    view anew from its base, so after one the steps no longer tell which comes from which.
     """
     views = {
         x
@@ -209,6 +210,8 @@ def _read_views(
         if node.op is not stop_gradient and not sources.isdisjoint(node.results):
             sources.update(node.operands)
     storages = {x.storage for x in views if not sources.isdisjoint(_versions(x.value))}
+    counts = Counter(x.own_storage() for x in views)
+    storages |= {storage for storage, count in counts.items() if count > 1 and storage.epoch}
     return {x for x in views if x.storage in storages}
 
 

@@ -153,6 +153,9 @@ CASES = {
     "a complex product of one infinite factor": program(
         "return [paddle.complex(x / 0.0, x).prod(1)]", x=Input("float32", (3, 1))
     ),
+    "gradients between views that a write has parted": program(
+        "y = x.T; z = y[1:]; y[0] = 2.0; return [y, z]", order=1, x=TAPED
+    ),
     "an argument that gets another shape": program(
         "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
     ),
