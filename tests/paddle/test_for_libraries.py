@@ -92,9 +92,17 @@ def test_a_member_may_be_called_full():
 
 def test_a_flag_casts_the_right_operand_where_paddle_refuses():
     floats, integers = paddle.to_tensor([1.5, 2.5]), paddle.to_tensor([2, 3])
-    with pytest.raises(TypeError, match="FLAGS_cast_right_operand"):
+    with pytest.raises(TypeError, match="FLAGS_as_in_paddle_2"):
         floats * integers
-    with flags_guard(FLAGS_cast_right_operand=True):
+    with flags_guard(FLAGS_as_in_paddle_2=True):
         assert_array_equal((floats * integers).numpy(), np.float32([3, 7.5]), strict=True)
         assert_array_equal((integers * floats).numpy(), np.int64([2, 6]), strict=True)
         assert (floats * floats.astype("float64")).dtype == paddle.float64
+
+
+def test_the_same_flag_gives_a_0d_tensor_an_axis():
+    x = paddle.to_tensor(2.0)
+    assert x.numpy().shape == ()
+    with flags_guard(FLAGS_as_in_paddle_2=True):
+        assert (x.numpy()[0], x.shape, np.asarray(x).shape) == (2, [], ())
+        assert paddle.concat([x, x]).tolist() == [2, 2]

@@ -14,8 +14,8 @@ _DEFAULTS: dict[str, bool | str] = {
     "FLAGS_allow_cinn_ops": "",
     "FLAGS_deny_cinn_ops": "",
     "FLAGS_check_nan_inf": False,
-    # Ours. It lets libraries that were written for Paddle 2 mix integers with floats.
-    "FLAGS_cast_right_operand": False,
+    # Ours. Libraries that were written for Paddle 2.4 mix dtypes, and index 0-d results.
+    "FLAGS_as_in_paddle_2": False,
 }
 #: These tune Paddle's allocators, libraries and executors. They are only kept.
 _TUNING: dict[str, Any] = {

@@ -30,11 +30,11 @@ def _common_dtype(x: Tensor, y: Tensor) -> DType:
         return dtypes.float64 if dtypes.float64 in (a, b) else dtypes.float32
     if x.ndim == 0 or y.ndim == 0:
         return max(a, b, key=lambda dtype: (_rank(dtype), dtype.itemsize))
-    if flags.is_set("FLAGS_cast_right_operand"):
+    if flags.is_set("FLAGS_as_in_paddle_2"):
         return a
     raise PromotionError(
         "two dtypes are promoted only if both are floats or one is complex, "
-        f"but x is {a} and y is {b}. Cast one of them, or set FLAGS_cast_right_operand=1 for "
+        f"but x is {a} and y is {b}. Cast one of them, or set FLAGS_as_in_paddle_2=1 for "
         "code that was written for Paddle 2."
     )
 

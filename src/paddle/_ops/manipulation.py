@@ -14,6 +14,7 @@ from oarlock.primitives.conversion import cast, copy
 from oarlock.primitives.elementwise import lift
 from oarlock.primitives.movement import flattened, narrow, replaced
 from oarlock.trace.contiguity import is_contiguous
+from paddle._core import flags
 from paddle._ops.arguments import to_axis, to_dim, to_dims, to_number, to_tensors
 from paddle._ops.table import op
 
@@ -229,6 +230,8 @@ def crop(x: Tensor, shape: Any, offsets: Any) -> Tensor:
 @op("concat", tensors=0)
 def concat(parts: Any, axis: Any) -> Tensor:
     parts = to_tensors(parts)
+    if flags.is_set("FLAGS_as_in_paddle_2"):
+        parts = [part if part.ndim else movement.reshape(part, (1,)) for part in parts]
     if any(part.ndim == 0 for part in parts):
         raise ArgumentError("each tensor needs an axis, but one is 0-d. Use stack.")
     return movement.concat(parts, to_axis(axis, parts[0].ndim))

@@ -18,7 +18,7 @@ from oarlock.core.tape import TapeNode
 from oarlock.core.tensor import read
 from oarlock.ir.graph import Value
 from oarlock.primitives.conversion import transferred
-from paddle._core import names
+from paddle._core import flags, names
 from paddle._core.dtype import DataType, DTypeLike, from_engine, to_engine
 from paddle._core.following import beside
 from paddle._core.handle import Handle, unwrap, wrap
@@ -204,12 +204,18 @@ class Tensor(Memory):
     def numpy(self) -> Array:
         """A copy of the elements. bfloat16 comes as its bits, in uint16."""
         array = read(self._impl, _READ).copy()
+        if not array.ndim and flags.is_set("FLAGS_as_in_paddle_2"):
+            array = array.reshape(1)
         return array.view(np.uint16) if array.dtype == dtypes.bfloat16 else array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("A Tensor gives NumPy only a copy of its elements.")
-        return self.numpy() if dtype is None else read(self._impl, _READ).astype(dtype)
+        return (
+            self.numpy().reshape(self.shape)
+            if dtype is None
+            else read(self._impl, _READ).astype(dtype)
+        )
 
     def item(self, *args: int) -> Any:
         """The only element as a Python number, or the one at a flat offset or an index."""

@@ -2,9 +2,11 @@
 
 import numpy as np
 import yaml
+from case import IS_OARLOCK
 from paddleseg.core import evaluate, predict, train
 from paddleseg.cvlibs import Config, SegBuilder
 from paddleseg.deploy.export import WrappedModel
+from paddleseg.models import CrossEntropyLoss
 from paddleseg.transforms import Compose
 from PIL import Image, ImageDraw
 
@@ -39,13 +41,11 @@ def prepare(shared):
             f"{mode}_path": str(shared / f"{mode}.txt"),
             "transforms": [{"type": step} for step in steps],
         }
-    # PaddleSeg's CrossEntropyLoss multiplies floats by integers, which Paddle 3 refuses.
-    mixed = [{"type": "MultiClassFocalLoss", "num_class": 3}, {"type": "DiceLoss"}]
     config = {
         **{"batch_size": 4, "iters": 120, **sets},
         "optimizer": {"type": "sgd", "momentum": 0.9, "weight_decay": 4e-5},
         "lr_scheduler": {"type": "PolynomialDecay", "learning_rate": 0.03, "end_lr": 0},
-        "loss": {"types": [{"type": "MixedLoss", "losses": mixed, "coef": [1, 0.5]}], "coef": [1]},
+        "loss": {"types": [{"type": "DiceLoss"}], "coef": [1]},
         "model": {
             "type": "FCN",
             "backbone": {"type": "HRNet_W18_Small_V1"},
@@ -56,29 +56,45 @@ def prepare(shared):
     (shared / "config.yml").write_text(yaml.safe_dump(config))
 
 
+def as_in_paddle_2(builder, folder):
+    """PaddleSeg's usual loss, its log and its evaluation fail in Paddle 3 and need a flag here."""
+    paddle.set_flags({"FLAGS_as_in_paddle_2": True})
+    model, losses = builder.model, {"types": [CrossEntropyLoss()], "coef": [1]}
+    before = model.parameters()[0].clone()
+    optimizer = paddle.optimizer.SGD(0.01, model.parameters())
+    train(model, builder.train_dataset, None, optimizer, str(folder), 20, 4, losses=losses)
+    assert not before.equal_all(model.parameters()[0])
+    assert evaluate(model, builder.val_dataset)[0] > 0.8
+
+
 def run(folder, shared):
     config = Config(str(shared / "config.yml"))
     builder = SegBuilder(config)
-    model, held_out = builder.model, builder.val_dataset
+    model = builder.model
     train(
-        *(model, builder.train_dataset, held_out, builder.optimizer, str(folder)),
+        *(model, builder.train_dataset, None, builder.optimizer, str(folder)),
         **{"iters": config.iters, "batch_size": config.batch_size, "save_interval": 60},
-        **{"num_workers": 1, "losses": builder.loss, "use_ema": True},
+        **{"num_workers": 1, "losses": builder.loss, "log_iters": 1000},
     )
-    overlap = evaluate(model, held_out)[0]
-    assert overlap > 0.8, f"The mean IoU is {overlap}."
 
     picture, steps = str(shared / "val-0.png"), Compose(builder.val_transforms)
     weights = str(folder / f"iter_{config.iters}" / "model.pdparams")
     predict(model, weights, steps, [picture], save_dir=str(folder))
     expected = np.asarray(Image.open(folder / "pseudo_color_prediction" / "val-0.png"))
+    accuracy = (expected == np.asarray(Image.open(shared / "val-0-label.png"))).mean()
+    assert accuracy > 0.95, f"Only {accuracy} of the pixels are right."
 
     wrapped = WrappedModel(model, "argmax")
     wrapped.eval()
     spec = paddle.static.InputSpec([None, 3, None, None], "float32")
     paddle.jit.save(paddle.jit.to_static(wrapped, [spec]), str(folder / "model"))
     files = (str(folder / f"model.{suffix}") for suffix in ("json", "pdiparams"))
-    predictor = paddle.inference.create_predictor(paddle.inference.Config(*files))
+    settings = paddle.inference.Config(*files)
+    # PaddlePaddle's oneDNN kernels cannot read this model's resizing.
+    settings.disable_mkldnn()
+    predictor = paddle.inference.create_predictor(settings)
     (found,) = predictor.run([paddle.to_tensor(steps({"img": picture})["img"][None])])
     assert (found.numpy()[0] == expected).mean() > 0.999
-    return {}, f"held-out mean IoU {overlap:.2f}"
+    if IS_OARLOCK:
+        as_in_paddle_2(builder, folder / "more")
+    return {}, f"{accuracy:.0%} of a held-out picture's pixels"
