@@ -1,6 +1,6 @@
 """Primitives that combine the elements along some axes, which stay with size one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from oarlock.base.errors import ArgumentError
 from oarlock.core.primitive import Kind, Primitive, bind
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
+from oarlock.loops.statements import identity
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.logic import bit_not, equal, is_chosen, select
 from oarlock.primitives.movement import broadcast
-from oarlock.primitives.sources import ones
+from oarlock.primitives.sources import full, ones
 
 
 class Reduction(Primitive):
@@ -35,6 +36,14 @@ class Reduction(Primitive):
 
     def __call__(self, x: Tensor, axes: Iterable[int]) -> Tensor:  # type: ignore[override]
         return bind(self, (x,), {"axes": tuple(sorted(axes))})
+
+    def replay(self, operands: list[Tensor], params: dict[str, Any]) -> Sequence[Tensor]:
+        (x,), axes = operands, params["axes"]
+        if self.reducer in ("max", "min") and any(dims.same(x.shape[n], 0) for n in axes):
+            # A size that data decides has come to 0, for which the graph's kernel gave this.
+            shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+            return [full(shape, identity(self.reducer, x.dtype), x.dtype)]
+        return super().replay(operands, params)
 
     def _type(self, x: TensorType, *, axes: tuple[int, ...]) -> TensorType:
         require_dtype(x.dtype, self._accepts)

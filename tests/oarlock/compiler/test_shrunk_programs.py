@@ -156,6 +156,9 @@ CASES = {
     "gradients between views that a write has parted": program(
         "y = x.T; z = y[1:]; y[0] = 2.0; return [y, z]", order=1, x=TAPED
     ),
+    "a second derivative through a size of 0 that data decides": program(
+        "return [paddle.logsumexp(x[x > 99], 0), x * x]", order=2, x=TAPED
+    ),
     "an argument that gets another shape": program(
         "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
     ),
