@@ -30,7 +30,7 @@ class Request(NamedTuple):
     source: Callable[[], str]
     #: The functions whose addresses are wanted.
     names: tuple[str, ...] = ("run",)
-    is_hot: bool = True
+    optimizes: bool = True
 
 
 class Library:
@@ -92,7 +92,7 @@ def load(requests: Iterable[Request], target: Target) -> list[Library]:
         compilers = ThreadPoolExecutor(min(cores.thread_count(), _MOST_COMPILERS))
         try:
             for request in requests:
-                text = f"{_generator_digest()}{target}{request.is_hot}{request.description}"
+                text = f"{_generator_digest()}{target}{request.optimizes}{request.description}"
                 keys.append(key := hashlib.sha256(text.encode()).hexdigest())
                 if key in found or key in compiling:
                     continue
@@ -102,7 +102,7 @@ def load(requests: Iterable[Request], target: Target) -> list[Library]:
                     counters["loaded"] += 1
                     found[key] = _link(key, code, request.names)
                 else:
-                    job = functools.partial(translate, request.source(), target, request.is_hot)
+                    job = functools.partial(translate, request.source(), target, request.optimizes)
                     compiling[key] = request, _started(compilers, job)
             for key, (request, future) in compiling.items():
                 cache.write(key, code := future.result())

@@ -44,31 +44,32 @@ def _machine(target: Target) -> Iterator[Any]:
     idle.append(machine)
 
 
-def _passes(builder: Any, is_hot: bool) -> Any:
-    if is_hot:
+def _passes(builder: Any, optimizes: bool) -> Any:
+    if optimizes:
         return builder.getModulePassManager()
     passes = llvm().create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     return passes
 
 
-def _optimize(module: Any, machine: Any, is_hot: bool) -> None:
+def _optimize(module: Any, machine: Any, optimizes: bool) -> None:
     tuning = llvm().create_pipeline_tuning_options(speed_level=1)
     tuning.loop_vectorization = tuning.slp_vectorization = False
     tuning.loop_unrolling = tuning.loop_interleaving = False
     builder = llvm().create_pass_builder(machine, tuning)
-    passes = _passes(builder, is_hot)
+    passes = _passes(builder, optimizes)
     _unlocked("LLVMPY_RunNewModulePassManager")(passes, module, builder)
     # llvmlite's own `close` finds another base class's empty method first, and leaks 50 KB.
     llvm().newpassmanagers.NewPassManager._dispose(passes)
     passes.detach()
 
 
-def translate(source: str, target: Target, is_hot: bool = True, as_text: bool = False) -> bytes:
+def translate(source: str, target: Target, optimizes: bool = True, as_text: bool = False) -> bytes:
     """An object file, or assembly. The target need not be this machine.
 
-    Unless the code `is_hot`, it skips the optimizer, which takes as long as all the rest.
+    The optimizer takes as long as all the rest, so some code does without it.
     """
     binding = llvm()
     with (
@@ -79,7 +80,7 @@ def translate(source: str, target: Target, is_hot: bool = True, as_text: bool = 
     ):
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         module.verify()
-        _optimize(module, machine, is_hot)
+        _optimize(module, machine, optimizes)
         emit, library = _unlocked("LLVMPY_TargetMachineEmitToMemory"), binding.ffi.lib
         if not (buffer := emit(machine, module, int(not as_text), complaint)):
             raise RuntimeError(str(complaint))

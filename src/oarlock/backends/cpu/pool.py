@@ -39,7 +39,7 @@ def pool_source(target: Target) -> str:
 
 def _request() -> jit.Request:
     source = pool_source(jit.host_target())
-    return jit.Request(source, lambda: source, ("drive", "worker"))
+    return jit.Request(source, lambda: source, ("drive", "worker"), optimizes=False)
 
 
 def still_to_load(target: Target) -> list[jit.Request]:

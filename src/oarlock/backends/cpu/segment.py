@@ -26,7 +26,7 @@ from oarlock.base.state import state
 from oarlock.compiler.fusion import Kernel
 from oarlock.compiler.patterns import Hints
 from oarlock.ir.graph import Value
-from oarlock.loops.expressions import Fault
+from oarlock.loops.expressions import ALWAYS, NO_SHIFT, Fault, walk
 from oarlock.loops.printer import show_routine
 from oarlock.primitives.faults import error_for, suspects_in
 from oarlock.runtime import buffers, interrupts
@@ -46,6 +46,22 @@ def schedule(kernel: Kernel, target: Target, hint: Hints) -> list[Launch]:
         else:
             launches += schedule_sweep(nest, target, hint)
     return launches
+
+
+def _needs_optimizer(launch: Launch) -> bool:
+    """LLVM's optimizer mainly takes work on indices out of loops, and a plain sweep has none."""
+    work = launch.routine.items * launch.work
+    if not isinstance(work, int):
+        return True
+    if work <= _HOT_WORK or launch.nest.is_dense:
+        return work > _HOT_WORK
+    parts = list(walk([task.body for task in launch.nest.all_tasks]))
+    return any(part.op == "index" and part is not NO_SHIFT for part in parts) or any(
+        part.args != (ALWAYS, NO_SHIFT)
+        or any(atom.kind != "symbol" for atom in dims.atoms_of(part.position))
+        for part in parts
+        if part.op == "load"
+    )
 
 
 @dataclass(frozen=True)
@@ -123,10 +139,8 @@ class Segment:
             self._counts.append(len(launches))
             for launch in launches:
                 routine = launch.routine
-                work = routine.items * launch.work
-                is_hot = not isinstance(work, int) or work > _HOT_WORK
                 source = functools.partial(emit_routine, routine, target)
-                yield jit.Request(show_routine(routine), source, is_hot=is_hot)
+                yield jit.Request(show_routine(routine), source, optimizes=_needs_optimizer(launch))
 
     def __call__(
         self,
