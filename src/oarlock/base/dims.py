@@ -61,12 +61,12 @@ class Symbolic:
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, int | Symbolic):
             return int(self) + other if isinstance(other, float) else NotImplemented
-        return _polynomial(self.terms + terms_of(other))
+        return polynomial(self.terms + terms_of(other))
 
     def __mul__(self, other: Any) -> Any:
         if not isinstance(other, int | Symbolic):
             return int(self) * other if isinstance(other, float | list | tuple) else NotImplemented
-        return _polynomial(
+        return polynomial(
             (tuple(sorted(left + right, key=_atom_order)), a * b)
             for left, a in self.terms
             for right, b in terms_of(other)
@@ -178,7 +178,7 @@ def _intern(key: Any, kind: type, *arguments: Any) -> Any:
         return found
 
 
-def _polynomial(terms: Iterable[tuple[Monomial, int]]) -> Dim:
+def polynomial(terms: Iterable[tuple[Monomial, int]]) -> Dim:
     collected: dict[Monomial, int] = {}
     for monomial, factor in terms:
         collected[monomial] = collected.get(monomial, 0) + factor
@@ -192,7 +192,7 @@ def _polynomial(terms: Iterable[tuple[Monomial, int]]) -> Dim:
 
 def _atom(kind: str, text: str, operands: Shape = (), extent: Dim | None = None) -> Any:
     atom = _intern((kind, text, operands, extent), Atom, kind, text, operands, extent)
-    return _polynomial([((atom,), 1)])
+    return polynomial([((atom,), 1)])
 
 
 def symbol(name: str, extent: Dim | None = None) -> Symbolic:
@@ -223,7 +223,7 @@ def factors_among(dim: Dim, names: Set[str]) -> dict[Monomial, Dim]:
     for monomial, factor in terms_of(dim):
         rest = tuple(atom for atom in monomial if not atom.names <= names)
         own = tuple(atom for atom in monomial if atom.names <= names)
-        found[rest] = found.get(rest, 0) + _polynomial([(own, factor)])
+        found[rest] = found.get(rest, 0) + polynomial([(own, factor)])
     return found
 
 
@@ -265,7 +265,7 @@ def _least(dim: Dim) -> Dim | None:
             if atom.signed:
                 return None
             if atom.extent is None:
-                term *= _polynomial([((atom,), 1)])
+                term *= polynomial([((atom,), 1)])
             else:
                 term *= 0 if factor > 0 else atom.extent - 1
         total += term
@@ -309,7 +309,7 @@ def _long_division(a: Dim, b: Dim) -> tuple[Dim, Dim]:
     while True:
         for monomial, factor in terms_of(a):
             if factor and factor % scale == 0 and (rest := _without(monomial, leading)) is not None:
-                step = _polynomial([(rest, factor // scale)])
+                step = polynomial([(rest, factor // scale)])
                 quotient, a = quotient + step, a - step * b
                 break
         else:
@@ -384,7 +384,7 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
         term: Dim = factor
         for atom in monomial:
             if atom.names.isdisjoint(values):
-                term *= _polynomial([((atom,), 1)])
+                term *= polynomial([((atom,), 1)])
             elif atom.kind == "symbol":
                 term *= values[atom.text]
             else:
@@ -421,7 +421,7 @@ def stride_of(dim: Dim, name: str) -> Dim | None:
             return None
         if holders:
             terms.append((tuple(atom for atom in monomial if atom is not holders[0]), factor))
-    return _polynomial(terms)
+    return polynomial(terms)
 
 
 def strides(shape: Sequence[Dim]) -> list[Dim]:

@@ -7,7 +7,7 @@ buffers' addresses, the offsets of the scratch buffers, and the sizes. It return
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -48,7 +48,7 @@ def emit_routine(routine: Routine, target: Target) -> str:
             f"define internal i64 @body({parameters}) #0 {{",
             "start:",
             *function.slots,
-            *function.lines,
+            *function.all_lines(),
             "}",
             "define i64 @run(ptr %arguments, i64 %begin, i64 %end, ptr %scratch) #0 {",
             *unpack,
@@ -71,6 +71,13 @@ class _Vector(NamedTuple):
     mask: Register | None = None
 
 
+class _Outside(NamedTuple):
+    """The place just before a loop, where indices that it does not change are worked out."""
+
+    lines: list[str]
+    known: ChainMap[Any, Register]
+
+
 class _Emitter:
     def __init__(self, target: Target, sizes: list[str]) -> None:
         self._target = target
@@ -81,6 +88,9 @@ class _Emitter:
             {n: Register(f"%{n}", _INDEX) for n in sizes}
         )
         self._slots: dict[Accumulator, str] = {}
+        #: The loops around the present block, and for each variable how many are around it.
+        self._outside: list[_Outside] = []
+        self._depths: dict[str, int] = {}
         self._has_streamed = False
         self._fault = self._out.new_slot(_INDEX, 1)
         self._out.emit(f"store i64 0, ptr {self._fault}")
@@ -105,6 +115,7 @@ class _Emitter:
                     self._loop(statement)
                 case statements.Bind(variable, position):
                     find: Any = self._value if isinstance(position, Expr) else self._index
+                    self._introduce(variable)
                     self._known[variable] = find(position)
                 case statements.Let(value):
                     self._value(value)
@@ -119,8 +130,19 @@ class _Emitter:
                     self._prefetch(buffer, position, far)
 
     def _loop(self, loop: For) -> None:
-        out, lanes = self._out, loop.lanes
         start, stop = self._index(loop.start), self._index(loop.stop)
+        self._outside.append(_Outside(self._out.gap(), self._known))
+        self._introduce(loop.variable)
+        self._turns(loop, start, stop)
+        self._outside.pop()
+
+    def _introduce(self, variable: str) -> None:
+        # Indices are remembered by their variables' names, so a name has one meaning at a time.
+        assert variable not in self._known, variable
+        self._depths[variable] = len(self._outside)
+
+    def _turns(self, loop: For, start: Register, stop: Register) -> None:
+        out, lanes = self._out, loop.lanes
         if lanes == 1:
             with out.loop(start, stop, 1) as counter, self._scope(None, **{loop.variable: counter}):
                 self.block(loop.body)
@@ -164,15 +186,49 @@ class _Emitter:
         every_lane = every_lane and self._vector.variable in position.names
         key = (position, every_lane)
         if key not in self._known:
-            total = None
-            for monomial, factor in reversed(position.terms):
-                term = literal(factor, _INDEX)
-                for atom in monomial:
-                    term = self._combine("mul", term, self._atom(atom, every_lane))
-                total = term if total is None else self._combine("add", total, term)
-            assert total is not None
-            self._known[key] = total
+            depth = self._depth_of(position.names)
+            if depth < len(self._outside):
+                with self._before_loop(depth):
+                    return self._index(position, every_lane)
+            self._known[key] = self._sum(position, every_lane)
         return self._known[key]
+
+    def _depth_of(self, names: Iterable[str]) -> int:
+        return max([self._depths.get(name, 0) for name in names], default=0)
+
+    @contextmanager
+    def _before_loop(self, depth: int) -> Iterator[None]:
+        before = self._out.lines, self._known, self._outside
+        (self._out.lines, self._known), self._outside = self._outside[depth], self._outside[:depth]
+        yield
+        self._out.lines, self._known, self._outside = before
+
+    def _sum(self, position: dims.Symbolic, every_lane: bool) -> Register:
+        """The constant comes last, so that neighbours share the rest, and outer terms first."""
+        constant = dict(position.terms).get((), 0)
+        if constant:
+            rest = self._index(position - constant, every_lane)
+            return self._out.arithmetic("add", rest, literal(constant, _INDEX))
+        depth = len(self._outside)
+        inner = [
+            (monomial, factor)
+            for monomial, factor in position.terms
+            if any(self._depth_of(atom.names) == depth for atom in monomial)
+        ]
+        if len(inner) < len(position.terms):
+            part = dims.polynomial(inner)
+            both = self._index(position - part, every_lane), self._index(part, every_lane)
+            return self._out.arithmetic("add", *both)
+        total = None
+        for monomial, factor in reversed(inner):
+            term = literal(factor, _INDEX)
+            for atom in monomial:
+                if (atom, every_lane) not in self._known:
+                    self._known[atom, every_lane] = self._atom(atom, every_lane)
+                term = self._combine("mul", term, self._known[atom, every_lane])
+            total = term if total is None else self._combine("add", total, term)
+        assert total is not None
+        return total
 
     def _combine(self, op: str, a: Register, b: Register) -> Register:
         return b if (op, a.text) == ("mul", "1") else self._out.arithmetic(op, a, b)

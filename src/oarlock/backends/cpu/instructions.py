@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,10 +58,18 @@ class Function:
 
     def __init__(self) -> None:
         self.slots: list[str] = []
-        self.lines: list[str] = []
+        self.lines: list[Any] = []
         self.declarations: dict[str, None] = {}
         self.block = "start"
         self._numbers = itertools.count()
+
+    def gap(self) -> list[str]:
+        """A place for lines that are written later."""
+        self.lines.append([])
+        return self.lines[-1]
+
+    def all_lines(self) -> list[str]:
+        return [x for line in self.lines for x in ([line] if type(line) is str else line)]
 
     def emit(self, instruction: str) -> None:
         self.lines.append(f"  {instruction}")

@@ -34,6 +34,8 @@ from oarlock.runtime import buffers, interrupts
 _REMEMBERED_LAYOUTS = 64
 #: A launch with less work takes a few microseconds, however well it is optimized.
 _HOT_WORK = 100_000
+#: The dense ops whose time goes into one short loop of multiply-adds.
+_TIGHT = ("product", "winograd")
 
 
 def schedule(kernel: Kernel, target: Target, hint: Hints) -> list[Launch]:
@@ -49,12 +51,14 @@ def schedule(kernel: Kernel, target: Target, hint: Hints) -> list[Launch]:
 
 
 def _needs_optimizer(launch: Launch) -> bool:
-    """LLVM's optimizer mainly takes work on indices out of loops, and a plain sweep has none."""
+    """It makes small launches, plain sweeps and products no more than a few percent faster."""
     work = launch.routine.items * launch.work
     if not isinstance(work, int):
         return True
-    if work <= _HOT_WORK or launch.nest.is_dense:
-        return work > _HOT_WORK
+    if work <= _HOT_WORK:
+        return False
+    if launch.nest.is_dense:
+        return any(x.dense.op.name not in _TIGHT for x in launch.nest.tasks if x.dense)
     parts = list(walk([task.body for task in launch.nest.all_tasks]))
     return any(part.op == "index" and part is not NO_SHIFT for part in parts) or any(
         part.args != (ALWAYS, NO_SHIFT)
