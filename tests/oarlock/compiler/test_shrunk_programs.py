@@ -313,3 +313,10 @@ def test_a_view_that_the_graph_has_read_gives_its_whole_gradient_to_a_hook(full_
     tail.register_hook(lambda grad: grad * 10)
     (tail + squares).sum().backward()
     assert x.grad.tolist() == [0, 50, 70]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("count", [3, 5, 9, 17])
+def test_lanes_past_the_end_add_no_quotient_of_zeros(count, dtype):
+    total = paddle.jit.to_static(lambda x, y: (x / y).sum(), full_graph=True)
+    assert total(paddle.ones([count], dtype), paddle.full([count], 2, dtype)).item() == count / 2

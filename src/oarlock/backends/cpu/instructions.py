@@ -185,7 +185,14 @@ class Function:
             a_wins = self.compare("lt", *((b, a) if op == "max" else (a, b)))
             return self.select(self.compare("ne", a, a), a, self.select(a_wins, a, b))
         text = f"fneg {a}" if op == "neg" else f"{_FLOAT_OPS[op]} {a}, {b.text}"
-        return self.value(text, a.dtype, a.lanes)
+        result = self.value(text, a.dtype, a.lanes)
+        # LLVM may move a mask's zeros from a quotient to its operands, which makes them 0 / 0.
+        return self._fenced(result) if op == "div" and a.lanes > 1 else result
+
+    def _fenced(self, x: Register) -> Register:
+        """`x`, which LLVM cannot combine with what uses it. It costs no instruction."""
+        fence = f"llvm.arithmetic.fence.{type_suffix(x.dtype, x.lanes)}"
+        return x._replace(text=self.call(type_name(x.dtype, x.lanes), fence, x))
 
     def _integer_arithmetic(self, op: str, args: list[Register]) -> Register:
         a, b = args[0], args[-1]
@@ -222,11 +229,8 @@ class Function:
         else:
             op = "trunc" if dtype.itemsize < x.dtype.itemsize else "bitcast"
         result = self.value(f"{op} {source} to {to}", dtype, x.lanes)
-        if op != "fpext":
-            return result
         # If LLVM sees the widening, it takes `0 if x > 0 else x` for a minimum, and loses -0.
-        fence = f"llvm.arithmetic.fence.{type_suffix(dtype, x.lanes)}"
-        return Register(self.call(to, fence, result), dtype, x.lanes)
+        return self._fenced(result) if op == "fpext" else result
 
     def fold(self, reducer: str, x: Register) -> Register:
         """Reduce the lanes pairwise, in an order that depends on nothing but their number."""
