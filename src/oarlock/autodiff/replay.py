@@ -15,7 +15,9 @@ def interpret(
     graph: Graph, inputs: Sequence[Tensor], sizes: Mapping[str, Dim] | None = None
 ) -> list[Tensor]:
     """Apply each node of `graph` to tensors, so that the tape or a tracer sees every op."""
-    known: dict[str, Any] = dict(sizes or {})
+    # A size that a loop's body finds may be another in each turn.
+    inner = _found_in_regions(graph) if sizes else set()
+    known: dict[str, Any] = {name: x for name, x in (sizes or {}).items() if name not in inner}
     tensors = dict(zip(graph.inputs, inputs, strict=True))
     for node in graph.nodes:
         operands = [tensors[operand] for operand in node.operands]
@@ -25,6 +27,15 @@ def interpret(
         if node.defined_size:
             known[node.defined_size] = results[0].shape[0]
     return [tensors[value] for value in graph.outputs]
+
+
+def _found_in_regions(graph: Graph) -> set[str | None]:
+    found = set()
+    for node in graph.nodes:
+        for region in node.params.values():
+            if isinstance(region, Graph):
+                found |= {x.defined_size for x in region.nodes} | _found_in_regions(region)
+    return found
 
 
 def pull_back(

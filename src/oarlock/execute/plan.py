@@ -120,9 +120,9 @@ class Plan:
         alive = set(outputs)
         for call in reversed(self.calls):
             operands, results = ([slots[v] for v in side] for side in (call.inputs, call.outputs))
-            run, released = call.__call__, list({*operands, *results} - alive)
+            released = list({*operands, *results} - alive)
             span = slice(results[0], results[-1] + 1) if results else slice(0)
-            self._steps.append(_Step(run, picker(operands), span, released if self._steps else []))
+            self._steps.append(_Step(call, picker(operands), span, released if self._steps else []))
             alive.update(operands)
         self._steps.reverse()
 

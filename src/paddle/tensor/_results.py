@@ -8,7 +8,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from oarlock.autodiff.tensor_state import set_requires_grad
+from oarlock.base.errors import TraceError
 from oarlock.base.state import state
+from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.core.writes import share
 from paddle._core import static_mode
 from paddle._core.following import beside
@@ -31,9 +33,23 @@ def deliver(result: Tensor, out: Tensor | None) -> Tensor:
         builder.assign(result, out)
     elif target.type == result._impl.type:
         overwrite(out, result, True)
+    elif _may_fit(result._impl, target):
+        raise TraceError(
+            "A size depends on a tensor's values, so one graph cannot know that it fits the view "
+            "that is written to. Use full_graph=False."
+        )
     else:
         out._impl = result._impl
     return out
+
+
+def _may_fit(result: EngineTensor, target: EngineTensor) -> bool:
+    """Whether only a run can tell that `result` has the type of `target`, which is a view."""
+    if state.guards is None or (result.dtype, result.ndim) != (target.dtype, target.ndim):
+        return False
+    pairs = zip(result.shape, target.shape, strict=True)
+    is_view = target.storage is not None and target.step is not None
+    return is_view and all(not state.guards.is_known(a - b) or a == b for a, b in pairs)
 
 
 def in_place(name: str, function: Callable[..., Tensor], x: Tensor, *others: Any) -> Tensor:

@@ -320,3 +320,26 @@ def test_a_view_that_the_graph_has_read_gives_its_whole_gradient_to_a_hook(full_
 def test_lanes_past_the_end_add_no_quotient_of_zeros(count, dtype):
     total = paddle.jit.to_static(lambda x, y: (x / y).sum(), full_graph=True)
     assert total(paddle.ones([count], dtype), paddle.full([count], 2, dtype)).item() == count / 2
+
+
+def test_a_loop_finds_its_sizes_anew_when_it_is_replayed():
+    @paddle.jit.to_static(full_graph=True)
+    def scaled(x, marks):
+        while (marks > 0).any():
+            x = x * paddle.nonzero(marks > 0).sum().astype("float32")
+            marks = marks - 1
+        return x * x
+
+    x = paddle.to_tensor(1.0, stop_gradient=False)
+    (slope,) = paddle.grad(scaled(x, paddle.to_tensor([0, 1, 2])), x, create_graph=True)
+    assert paddle.grad(slope, x)[0].item() == 2 * (3 * 2) ** 2
+
+
+def test_a_size_that_data_decides_is_not_silently_kept_from_a_view():
+    def fill(x):
+        paddle.assign(x[x > 0] * 2, x.reshape([-1]))
+
+    with pytest.raises(RuntimeError, match="full_graph=False"):
+        paddle.jit.to_static(fill, full_graph=True)(paddle.ones([2, 2]))
+    paddle.jit.to_static(fill)(x := paddle.ones([2, 2]))
+    assert x.tolist() == [[2, 2], [2, 2]]
