@@ -24,19 +24,22 @@ ROUNDS, ROUND_SECONDS = 5, 0.12
 RATIOS: dict[str, dict[str, float]] = collections.defaultdict(dict)
 
 
-def memory_bandwidth() -> float:
-    """Bytes a second: the better of copying and of reading 512 MB, on every core."""
+def memory_bandwidth(size: int) -> float:
+    """Bytes a second: the better of copying and of reading `size` bytes in all, on every core."""
     threads = len(os.sched_getaffinity(0))
-    sources = [np.ones((1 << 27) // threads, np.int32) for _ in range(threads)]
-    targets = [source.copy() for source in sources]
+    sources = [np.ones(size // 4 // threads, np.int32) for _ in range(threads)]
+    halves = list(zip(*(np.array_split(source, 2) for source in sources), strict=True))
 
-    def rate(work: Callable[..., object], *arrays: list[np.ndarray]) -> float:
+    def rate(work: Callable[..., object], *arrays: Sequence[np.ndarray]) -> float:
         start = time.perf_counter()
         list(pool.map(work, *arrays))
-        return (len(arrays) << 29) / (time.perf_counter() - start)
+        return size / (time.perf_counter() - start)
+
+    def copy(target: np.ndarray, source: np.ndarray) -> None:
+        np.copyto(target[: len(source)], source)
 
     with ThreadPoolExecutor(threads) as pool:
-        return max(max(rate(np.copyto, targets, sources), rate(np.max, sources)) for _ in range(5))
+        return max(max(rate(copy, *halves), rate(np.max, sources)) for _ in range(20))
 
 
 def check_results(ours: Path, theirs: Path) -> None:
@@ -73,14 +76,15 @@ def compare(
     if not names:
         return
     computes = group == "dense"
-    limit, unit = (fma_peak(), "GFLOP/s") if computes else (memory_bandwidth(), "GB/s")
+    peak = fma_peak() if computes else 0
+    limit = f"of {peak / 1e9:.0f} GFLOP/s" if computes else "of bandwidth" * (group == "fusion")
     is_on_cpu = "BENCHMARK_DEVICE" not in ours[0].variables
     with ExitStack() as stack:
         processes = [stack.enter_context(Process(c, options.peers)) for c in ours + peers]
         for odd in (False, True):
             print()
             title = f"{group}, {'odd' if odd else 'given'} sizes"
-            row(title, *(c.name for c in ours + peers), f"of {limit / 1e9:.0f} {unit}" * is_on_cpu)
+            row(title, *(c.name for c in ours + peers), limit * is_on_cpu)
             ratios: dict[Contender, list[float]] = {contender: [] for contender in ours}
             for name in names:
                 shares = name == "swish_grads" and who.OARLOCK in ours
@@ -101,7 +105,9 @@ def compare(
                 }
                 workload = WORKLOADS[name]
                 amount = workload.work(odd).flops if computes else workload.bytes_moved(odd)
-                share = amount / times[ours[0]] / limit * is_on_cpu
+                share = 0.0
+                if amount and is_on_cpu:
+                    share = amount / times[ours[0]] / (peak or memory_bandwidth(amount))
                 row(name, *(cells[c] for c in ours + peers), f"{share:.0%}" if share else "")
                 if shares:
                     row("  outputs not shared", cells[who.OARLOCK_UNSHARED])

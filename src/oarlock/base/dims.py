@@ -61,11 +61,21 @@ class Symbolic:
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, int | Symbolic):
             return int(self) + other if isinstance(other, float) else NotImplemented
+        if type(other) is int:
+            # The commonest sum needs no sorting, as the constant comes last.
+            terms, (last, constant) = self.terms, self.terms[-1]
+            if not last:
+                terms, other = terms[:-1], other + constant
+            terms += (((), other),) * (other != 0)
+            return _intern(terms, Symbolic, terms)
         return polynomial(self.terms + terms_of(other))
 
     def __mul__(self, other: Any) -> Any:
         if not isinstance(other, int | Symbolic):
             return int(self) * other if isinstance(other, float | list | tuple) else NotImplemented
+        if type(other) is int and other:
+            terms = tuple([(monomial, factor * other) for monomial, factor in self.terms])
+            return _intern(terms, Symbolic, terms)
         return polynomial(
             (tuple(sorted(left + right, key=_atom_order)), a * b)
             for left, a in self.terms

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from oarlock.backends.cpu.target import Target
+from oarlock.base import settings
 
 #: The target machines that no thread is using. One is slow to make, and serves one at a time.
 _idle: dict[Target, list[Any]] = {}
@@ -79,7 +80,8 @@ def translate(source: str, target: Target, optimizes: bool = True, as_text: bool
         binding.ffi.OutputString() as complaint,
     ):
         module.triple, module.data_layout = target.triple, str(machine.target_data)
-        module.verify()
+        if settings.debugging("verify"):
+            module.verify()
         _optimize(module, machine, optimizes)
         emit, library = _unlocked("LLVMPY_TargetMachineEmitToMemory"), binding.ffi.lib
         if not (buffer := emit(machine, module, int(not as_text), complaint)):
