@@ -99,7 +99,8 @@ class Segment:
         self._counts: list[int] = []
         first = still_to_load(target)
         requests = itertools.chain(first, self._schedule(kernels, target, hint))
-        self._libraries = jit.load(requests, target)
+        libraries = jit.load(requests, target)
+        self._libraries = libraries[len(first) :]
         tasks = [task for kernel in kernels for task in kernel.tasks]
         made = {task.value for task in tasks}
         self.inputs = list({s: None for task in tasks for s in task.reads if s not in made})
@@ -130,7 +131,7 @@ class Segment:
         numbers = {value: number for number, value in enumerate(self.inputs + self._fresh)}
         numbers |= {new: numbers[old] for new, old in reused.items()}
         self._results = picker([numbers[value] for value in self.outputs])
-        addresses = [library["run"] for library in self._libraries[len(first) :]]
+        addresses = [library["run"] for library in self._libraries]
         self._tables = Tables(self._launches, addresses, numbers, self._pool.threads)
         self._layouts: dict[object, _Layout] = {}
 
