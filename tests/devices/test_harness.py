@@ -203,3 +203,12 @@ def test_the_gradient_checker_runs_on_its_place(place, device):
         x = static.data("x", [2], "float64")
         assert gradient_checker.grad_check(x, x * x, np.array([1.0, 2.0]), place)
     assert device.counts["launches"] > before
+
+
+def test_seeding_adds_no_op_to_a_program():
+    with helpers.static_guard(), helpers.prog_scope():
+        paddle.seed(3)
+        assert not static.default_main_program().global_block().ops
+    drawn = paddle.rand([4]).tolist()
+    paddle.seed(3)
+    assert paddle.rand([4]).tolist() == drawn

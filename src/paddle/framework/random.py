@@ -11,8 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from oarlock.backends.devices import opened
+from oarlock.base.state import state as thread_state
 from oarlock.core.tensor import Tensor as EngineTensor, read
 from oarlock.core.writes import write
+from paddle._core import static_mode
 from paddle._core.place import PlaceLike, count_of, to_device
 from paddle._ops.sampling import generator
 
@@ -75,7 +77,9 @@ class Generator:
 
 def seed(seed: int) -> Generator:
     """Make the draws that follow repeatable, on every device."""
-    generator.seed(operator.index(seed), opened.values())
+    # It is no op of a static program, which a device's state would then draw onto that device.
+    with thread_state.using(trace=None if static_mode.builder() else thread_state.trace):
+        generator.seed(operator.index(seed), opened.values())
     return Generator()
 
 
