@@ -75,6 +75,11 @@ def _generator_digest() -> str:
     return digest.hexdigest()
 
 
+@functools.cache
+def _compiler_count() -> int:
+    return min(cores.thread_count(), _MOST_COMPILERS)
+
+
 def assembly(source: str, target: Target) -> str:
     """The assembly for LLVM IR. The target need not be this machine."""
     with _lock:
@@ -89,7 +94,7 @@ def load(requests: Iterable[Request], target: Target) -> list[Library]:
         cache, keys = _cache_in(settings.cache_directory()), []
         found: dict[str, Library] = {}
         compiling: dict[str, tuple[Request, Future[bytes]]] = {}
-        compilers = ThreadPoolExecutor(min(cores.thread_count(), _MOST_COMPILERS))
+        compilers = ThreadPoolExecutor(_compiler_count())
         try:
             for request in requests:
                 text = f"{_generator_digest()}{target}{request.optimizes}{request.description}"
