@@ -7,6 +7,7 @@ import ctypes
 import importlib
 import os
 import platform
+import re
 import sys
 import threading
 import time
@@ -66,6 +67,7 @@ class Job:
         self._gone: dict[int, Counter[Hashable]] = {}
         self._farewells, self._groups = world.Dup(), Counter[Hashable]()
         self.meetings = world.Dup()
+        _unname_shared_memory()
         self.open: dict[Open, None] = {}
         #: What is to be done once every rank has come to the end of its program.
         self.after_farewell: list[Callable[[], None]] = []
@@ -151,6 +153,18 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
         for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
             ctypes.CDLL(None).mallopt(option, size)
+
+
+def _unname_shared_memory() -> None:
+    """Once every rank has mapped MPICH's memory, it needs no name, and can go with the ranks.
+
+    MPICH removes it only when a job ends well, and names it after the process id of mpiexec. What a
+    failed job left would be taken by a later one with that id, which then cannot start.
+    """
+    if sys.platform == "linux":
+        mapped = Path("/proc/self/maps").read_bytes()
+        for path in re.findall(rb" (/dev/shm/mpich_shm_\w+)$", mapped, re.MULTILINE):
+            Path(os.fsdecode(path)).unlink(missing_ok=True)
 
 
 def _import_mpi() -> Any:

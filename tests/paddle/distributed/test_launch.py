@@ -106,6 +106,24 @@ def test_a_rank_that_fails_ends_the_job(tmp_path, fault, status, shown, others):
     assert shown in process.stderr
 
 
+def test_a_failed_job_leaves_no_shared_memory(tmp_path):
+    script = jobs.script_of(
+        tmp_path,
+        """
+        import pathlib
+        dist.barrier()
+        pathlib.Path(f"maps-{dist.get_rank()}").write_bytes(open("/proc/self/maps", "rb").read())
+        dist.barrier()
+        os.kill(os.getpid(), 9)
+        """,
+    )
+    assert jobs.launch(tmp_path, 2, script, PYTHONWARNINGS="").returncode == 137
+    words = [word for n in (0, 1) for word in (tmp_path / f"maps-{n}").read_text().split()]
+    shared = [Path(word) for word in words if word.startswith("/dev/shm/")]
+    assert shared
+    assert not [path for path in shared if path.exists()]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_stopping_the_launcher_ends_the_job(tmp_path, number):
     script = jobs.script_of(tmp_path, f"{WITH_HELPERS}print('up')\n{FOR_EVER}")
