@@ -1,5 +1,6 @@
 """A forked child computes and compiles, whatever the parent's other threads were doing."""
 
+import gc
 import os
 import signal
 import threading
@@ -9,10 +10,14 @@ import numpy as np
 
 import child_process
 import paddle
+from native_graphs import graph_of
 from oarlock.autodiff import backward
 from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.pool import thread_pool
-from oarlock.base import dims
+from oarlock.base import collector, dims
+from oarlock.compiler.options import Options
+from oarlock.compiler.patterns import Hints
+from oarlock.execute.plan import Plan
 from oarlock.loops import expressions
 from paddle.framework.random import generator
 
@@ -91,3 +96,32 @@ def test_while_other_threads_compile_and_call(sized):
     count = sized(2, 60)
     found = child_process.call(fork_beside_work, count, OARLOCK_NUM_THREADS=3)
     assert found == [[0] * count, [True]]
+
+
+def fork_while_the_collector_is_paused():
+    with collector.paused():
+        if not (child := os.fork()):
+            os._exit(not gc.isenabled())
+        return gc.isenabled(), os.waitpid(child, 0)[1]
+
+
+def test_a_child_has_its_collector_back():
+    assert child_process.call(fork_while_the_collector_is_paused) == [False, 0]
+
+
+def fork_with_kernels_half_compiled():
+    arrays = [np.full(size, 3.0, "float32") for size in range(1, 9)]
+    plans = [Plan(graph_of(lambda x: x * x, x), Options(), Hints({})) for x in arrays]
+
+    def are_right():
+        return all((plan([x], {})[0] == 9).all() for plan, x in zip(plans, arrays, strict=True))
+
+    if not (child := os.fork()):
+        signal.alarm(30)
+        os._exit(not are_right())
+    return are_right(), os.waitpid(child, 0)[1]
+
+
+def test_both_sides_finish_what_was_being_compiled(tmp_path):
+    found = child_process.call(fork_with_kernels_half_compiled, OARLOCK_CACHE_DIR=tmp_path)
+    assert found == [True, 0]

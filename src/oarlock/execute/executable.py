@@ -9,7 +9,8 @@ from functools import cached_property, reduce
 
 from oarlock.autodiff.backward import gradients
 from oarlock.autodiff.replay import interpret, pull_back
-from oarlock.base import dtypes, timeline
+from oarlock.backends.cpu import jit
+from oarlock.base import collector, dtypes, timeline
 from oarlock.base.dtypes import Array
 from oarlock.base.guards import SizeGuards
 from oarlock.base.state import state
@@ -35,6 +36,7 @@ Repeats = tuple[tuple[int, tuple[int, ...]], ...]
 class Executable:
     """Compiles the graph of a capture and, if gradients flow through it, its backward half."""
 
+    @collector.paused()
     def __init__(self, made: Capture, guards: SizeGuards, options: Options) -> None:
         joint, self.differentiated = None, list[int]()
         if any(made.taped_results):
@@ -45,7 +47,7 @@ class Executable:
         self.hint = Hints(guards.examples, machine=CORES if device is None else device.machine)
         #: The results that belong on another device than the one that computes them.
         self._strays = [(n, x) for n, x in enumerate(made.result_devices) if x is not device]
-        with state.using(guards=None, trace=None):
+        with state.using(guards=None, trace=None), jit.compiling():
             self.graph = forward = with_sizes(made.graph, guards.solved)
             self.taped_results = [
                 number for number, taped in enumerate(made.taped_results) if taped
@@ -109,6 +111,7 @@ class Executable:
                     self.backward_plans[key] = self._compile_backward(*key)
         return self.backward_plans[key]
 
+    @collector.paused()
     def _compile_backward(
         self, seeded: tuple[bool, ...], needed: tuple[bool, ...], repeats: Repeats
     ) -> tuple[Plan, list[int]]:
@@ -116,7 +119,8 @@ class Executable:
             reached = seeding.reached_gradients(self._backward, seeded)
             graph = seeding.specialize_backward(self._backward, seeded, needed)
             numbers = [n for n, wanted in enumerate(needed) if wanted and reached[n]]
-            return Plan(_broadcasting(graph, repeats), self.options, self.hint), numbers
+            with jit.compiling():
+                return Plan(_broadcasting(graph, repeats), self.options, self.hint), numbers
 
     @cached_property
     def taped_graph(self) -> Graph:

@@ -5,12 +5,13 @@ import hashlib
 import itertools
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.machine_code import llvm, translate
+from oarlock.backends.cpu.machine_code import Effort, llvm, translator_for
 from oarlock.backends.cpu.target import Target
 from oarlock.base import settings
 from oarlock.base.forks import lock_that_forks_wait_for
@@ -30,20 +31,62 @@ class Request(NamedTuple):
     source: Callable[[], str]
     #: The functions whose addresses are wanted.
     names: tuple[str, ...] = ("run",)
-    optimizes: bool = True
+    effort: Effort = Effort.FULL
 
 
 class Library:
-    """Addresses by name, which are good for as long as this is kept."""
+    """Addresses by name, which are good for as long as this is kept. The first may need a wait."""
 
-    def __init__(self, tracker: Any) -> None:
-        self._tracker = tracker
+    def __init__(self, names: Iterable[str], code: Callable[[], bytes]) -> None:
+        self._names = names
+        self._code: Callable[[], bytes] | None = code
+        self._tracker: Any = None
+
+    def link(self) -> None:
+        with _lock:
+            if self._code is None:
+                return
+            builder = llvm().JITLibraryBuilder().add_object_img(self._code()).add_current_process()
+            for name in self._names:
+                builder.export_symbol(name)
+            self._tracker = builder.link(linker(), f"library{next(_library_numbers)}")
+            _trackers[weakref.ref(self, _unused.append)] = self._tracker
+            self._code = None
 
     def __getitem__(self, name: str) -> int:
+        if self._code is not None:
+            with compiling():
+                self.link()
         return self._tracker[name]
 
 
-_lock = lock_that_forks_wait_for()
+class _Compilers:
+    """The threads that compile while Python goes on. They exist only while there is work."""
+
+    def __init__(self) -> None:
+        self._threads: ThreadPoolExecutor | None = None
+        self.unlinked: list[Library] = []
+
+    def start(self, job: Callable[[], bytes]) -> Callable[[], bytes]:
+        """A function that waits for the job's result, or does the job if no thread has."""
+        self._threads = self._threads or ThreadPoolExecutor(_compiler_count())
+        try:
+            future = self._threads.submit(job)
+        except RuntimeError:
+            # The system has refused a thread, or Python is shutting down.
+            return job
+        return lambda: job() if future.cancelled() else future.result()
+
+    def stop(self) -> None:
+        """Drop the jobs that have not begun, and wait for the others."""
+        self.unlinked = []
+        if self._threads is not None:
+            self._threads.shutdown(cancel_futures=True)
+            self._threads = None
+
+
+_compilers = _Compilers()
+_lock = lock_that_forks_wait_for(then=_compilers.stop)
 _library_numbers = itertools.count()
 _libraries: weakref.WeakValueDictionary[str, Library] = weakref.WeakValueDictionary()
 #: What keeps each library's code loaded. Only `load` lets go of one, as LLVM needs the lock.
@@ -83,56 +126,48 @@ def _compiler_count() -> int:
 def assembly(source: str, target: Target) -> str:
     """The assembly for LLVM IR. The target need not be this machine."""
     with _lock:
-        return translate(source, target, as_text=True).decode()
+        return translator_for(target).translate(source, Effort.FULL, as_text=True).decode()
 
 
-def load(requests: Iterable[Request], target: Target) -> list[Library]:
-    """A library for each request. Other threads compile them while this one makes the next."""
+def load(request: Request, target: Target) -> Library:
+    """If the code must be compiled, another thread begins on it, and this one goes on."""
     with _lock:
         while _unused:
             _trackers.pop(_unused.pop(), None)
-        cache, keys = _cache_in(settings.cache_directory()), []
-        found: dict[str, Library] = {}
-        compiling: dict[str, tuple[Request, Future[bytes]]] = {}
-        compilers = ThreadPoolExecutor(_compiler_count())
-        try:
-            for request in requests:
-                text = f"{_generator_digest()}{target}{request.optimizes}{request.description}"
-                keys.append(key := hashlib.sha256(text.encode()).hexdigest())
-                if key in found or key in compiling:
-                    continue
-                if (library := _libraries.get(key)) is not None:
-                    found[key] = library
-                elif code := cache.read(key):
-                    counters["loaded"] += 1
-                    found[key] = _link(key, code, request.names)
-                else:
-                    job = functools.partial(translate, request.source(), target, request.optimizes)
-                    compiling[key] = request, _started(compilers, job)
-            for key, (request, future) in compiling.items():
-                cache.write(key, code := future.result())
-                counters["compiled"] += 1
-                found[key] = _link(key, code, request.names)
-        finally:
-            compilers.shutdown(cancel_futures=True)
-        return [found[key] for key in keys]
+        text = f"{_generator_digest()}{target}{request.effort}{request.description}"
+        key = hashlib.sha256(text.encode()).hexdigest()
+        if (library := _libraries.get(key)) is None:
+            library = _libraries[key] = Library(request.names, _code_for(key, request, target))
+            _compilers.unlinked.append(library)
+        return library
 
 
-def _started(compilers: ThreadPoolExecutor, job: Callable[[], bytes]) -> Future[bytes]:
+def _code_for(key: str, request: Request, target: Target) -> Callable[[], bytes]:
+    cache = _cache_in(settings.cache_directory())
+    if stored := cache.read(key):
+        counters["loaded"] += 1
+        return lambda: stored
+    counters["compiled"] += 1
+    job = functools.partial(translator_for(target).translate, request.source(), request.effort)
+    result = _compilers.start(job)
+
+    def store() -> bytes:
+        cache.write(key, code := result())
+        return code
+
+    return store
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """At its end all that has been loaded is ready. After an error, nothing more is begun."""
     try:
-        return compilers.submit(job)
-    except RuntimeError:
-        # The system has refused a thread, or Python is shutting down.
-        done = Future[bytes]()
-        done.set_result(job())
-        return done
-
-
-def _link(key: str, code: bytes, names: Iterable[str]) -> Library:
-    builder = llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
-    for name in names:
-        builder.export_symbol(name)
-    tracker = builder.link(linker(), f"library{next(_library_numbers)}")
-    library = _libraries[key] = Library(tracker)
-    _trackers[weakref.ref(library, _unused.append)] = tracker
-    return library
+        yield
+        with _lock:
+            for library in _compilers.unlinked:
+                library.link()
+            _compilers.stop()
+    except BaseException:
+        with _lock:
+            _compilers.stop()
+        raise

@@ -1,17 +1,31 @@
 """Has LLVM turn its IR into machine code. Several threads may do so at once."""
 
 import ctypes
+import enum
 import functools
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import astuple
 from typing import Any
 
 from oarlock.backends.cpu.target import Target
 from oarlock.base import settings
 
-#: The target machines that no thread is using. One is slow to make, and serves one at a time.
-_idle: dict[Target, list[Any]] = {}
+#: The functions that run for long enough to be worth letting go of the GIL.
+_LONG = ("ParseAssembly", "RunNewModulePassManager", "TargetMachineEmitToMemory")
+_LIGHT_PASSES = ("AlwaysInliner", "SROA", "SimplifyCFG")
+_SPEED_LEVEL = 1
+
+
+class Effort(enum.Enum):
+    """What LLVM spends on a routine. Each takes about twice as long as the one before."""
+
+    #: The instructions as they come, for code that only steers.
+    LEAST = enum.auto()
+    #: Good instructions and registers, but no optimizer.
+    SOME = enum.auto()
+    FULL = enum.auto()
 
 
 @functools.cache
@@ -23,71 +37,80 @@ def llvm() -> Any:
     return binding
 
 
-def _unlocked(name: str) -> Any:
-    """A function of llvmlite's library, without the lock that it takes for every call.
+@functools.cache
+def _function(name: str) -> Callable[..., Any]:
+    """A function of llvmlite's library, without llvmlite's wrapper.
 
-    LLVM itself allows any number of threads that share no context and no target machine.
+    That takes one lock for every call, where LLVM allows any number of threads that share no
+    context and no machine. It also lets go of the GIL for each, and while another thread runs
+    Python it takes 5 ms to get that back.
     """
-    return getattr(llvm().ffi.lib, name)._cfn
+    wrapped = getattr(llvm().ffi.lib, f"LLVMPY_{name}")._cfn
+    prototype = ctypes.CFUNCTYPE if name in _LONG else ctypes.PYFUNCTYPE
+    address = ctypes.cast(wrapped, ctypes.c_void_p).value
+    assert address is not None
+    return prototype(wrapped.restype, *wrapped.argtypes or ())(address)
 
 
-@contextmanager
-def _machine(target: Target) -> Iterator[Any]:
-    idle = _idle.setdefault(target, [])
-    try:
-        machine = idle.pop()
-    except IndexError:
-        kind = llvm().Target.from_triple(target.triple)
-        machine = kind.create_target_machine(
-            target.cpu, target.features, 2, reloc="pic", codemodel="small"
-        )
-    yield machine
-    idle.append(machine)
+def _call(name: str, *arguments: Any) -> Any:
+    return _function(name)(*arguments)
 
 
-def _passes(builder: Any, optimizes: bool) -> Any:
-    if optimizes:
-        return builder.getModulePassManager()
-    passes = llvm().create_new_module_pass_manager()
-    passes.add_always_inliner_pass()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    return passes
+class Translator:
+    def __init__(self, target: Target) -> None:
+        """The target need not be this machine."""
+        self._target, self._kind = target, llvm().Target.from_triple(target.triple)
+        self._data_layout = str(self._kind.create_target_machine().target_data).encode()
+        tuning = self._tuning = llvm().create_pipeline_tuning_options(speed_level=_SPEED_LEVEL)
+        tuning.loop_vectorization = tuning.slp_vectorization = False
+        tuning.loop_unrolling = tuning.loop_interleaving = False
+        #: The target machines that no thread is using, by their level. One is slow to get going.
+        self._idle: dict[int, list[Any]] = {0: [], 2: []}
+
+    def translate(self, source: str, effort: Effort, as_text: bool = False) -> bytes:
+        """An object file, or assembly."""
+        with ExitStack() as stack:
+            machine = stack.enter_context(self._machine(0 if effort is Effort.LEAST else 2))
+            # A context owns the modules that are made in it.
+            context = _call("ContextCreate")
+            stack.callback(_call, "ContextDispose", context)
+            error = stack.enter_context(llvm().ffi.OutputString())
+            module = _call("ParseAssembly", context, source.encode(), error)
+            if error or (settings.debugging("verify") and _call("VerifyModule", module, error)):
+                raise RuntimeError(f"LLVM refuses a kernel: {error}")
+            _call("SetTarget", module, self._target.triple.encode())
+            _call("SetDataLayout", module, self._data_layout)
+            self._optimize(module, machine, effort)
+            if not (
+                code := _call("TargetMachineEmitToMemory", machine, module, not as_text, error)
+            ):
+                raise RuntimeError(f"LLVM cannot compile a kernel: {error}")
+            stack.callback(_call, "DisposeMemoryBuffer", code)
+            return ctypes.string_at(_call("GetBufferStart", code), _call("GetBufferSize", code))
+
+    @contextmanager
+    def _machine(self, level: int) -> Iterator[Any]:
+        try:
+            machine = self._idle[level].pop()
+        except IndexError:
+            names = (x.encode() for x in astuple(self._target))
+            # The rest are the relocation and code models, two switches, and the ABI's name.
+            rest = b"pic", b"small", False, False, b""
+            machine = _call("CreateTargetMachine", self._kind, *names, level, *rest)
+        yield machine
+        self._idle[level].append(machine)
+
+    def _optimize(self, module: Any, machine: Any, effort: Effort) -> None:
+        builder = _call("CreatePassBuilder", machine, self._tuning)
+        if effort is Effort.FULL:
+            passes = _call("buildPerModuleDefaultPipeline", builder, _SPEED_LEVEL)
+        else:
+            passes = _call("CreateNewModulePassManager")
+            for name in _LIGHT_PASSES:
+                _call(f"module_Add{name}Pass", passes)
+        _call("RunNewModulePassManager", passes, module, builder)
+        _call("DisposeNewModulePassManger", passes)
+        _call("DisposePassBuilder", builder)
 
 
-def _optimize(module: Any, machine: Any, optimizes: bool) -> None:
-    tuning = llvm().create_pipeline_tuning_options(speed_level=1)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
-    tuning.loop_unrolling = tuning.loop_interleaving = False
-    builder = llvm().create_pass_builder(machine, tuning)
-    passes = _passes(builder, optimizes)
-    _unlocked("LLVMPY_RunNewModulePassManager")(passes, module, builder)
-    # llvmlite's own `close` finds another base class's empty method first, and leaks 50 KB.
-    llvm().newpassmanagers.NewPassManager._dispose(passes)
-    passes.detach()
-
-
-def translate(source: str, target: Target, optimizes: bool = True, as_text: bool = False) -> bytes:
-    """An object file, or assembly. The target need not be this machine.
-
-    The optimizer takes as long as all the rest, so some code does without it.
-    """
-    binding = llvm()
-    with (
-        _machine(target) as machine,
-        binding.create_context() as context,
-        binding.parse_assembly(source, context) as module,
-        binding.ffi.OutputString() as complaint,
-    ):
-        module.triple, module.data_layout = target.triple, str(machine.target_data)
-        if settings.debugging("verify"):
-            module.verify()
-        _optimize(module, machine, optimizes)
-        emit, library = _unlocked("LLVMPY_TargetMachineEmitToMemory"), binding.ffi.lib
-        if not (buffer := emit(machine, module, int(not as_text), complaint)):
-            raise RuntimeError(str(complaint))
-    code = ctypes.string_at(
-        library.LLVMPY_GetBufferStart(buffer), library.LLVMPY_GetBufferSize(buffer)
-    )
-    library.LLVMPY_DisposeMemoryBuffer(buffer)
-    return code
+translator_for = functools.cache(Translator)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu import jit
+from oarlock.backends.cpu.machine_code import Effort
 from oarlock.backends.cpu.target import Target
 from oarlock.base import dtypes
 from oarlock.runtime import buffers, cores
@@ -37,14 +38,13 @@ def pool_source(target: Target) -> str:
     )
 
 
-def _request() -> jit.Request:
-    source = pool_source(jit.host_target())
-    return jit.Request(source, lambda: source, ("drive", "worker"), optimizes=False)
-
-
-def still_to_load(target: Target) -> list[jit.Request]:
-    """The pool's code until there is a pool, so that it is compiled beside the first kernels."""
-    return [_request()] if _pool is None and target == jit.host_target() else []
+@functools.cache
+def pool_code() -> jit.Library:
+    """A segment asks for it first, so that it is compiled beside the first kernels."""
+    target = jit.host_target()
+    source = pool_source(target)
+    request = jit.Request(source, lambda: source, ("drive", "worker"), Effort.LEAST)
+    return jit.load(request, target)
 
 
 def _python_api(name: str, result: Any, *arguments: Any) -> Any:
@@ -53,7 +53,7 @@ def _python_api(name: str, result: Any, *arguments: Any) -> Any:
 
 class ThreadPool:
     def __init__(self) -> None:
-        (self._library,) = jit.load([_request()], jit.host_target())
+        self._library = pool_code()
         self.threads = cores.thread_count()
         self._memory = buffers.empty(
             (max(buffers.POOLED_BYTES, _LINE * self.threads),), dtypes.int64

@@ -13,8 +13,9 @@ import numpy as np
 from oarlock.backends.cpu import jit
 from oarlock.backends.cpu.dense.schedules import schedule_dense
 from oarlock.backends.cpu.emitter import emit_routine
+from oarlock.backends.cpu.machine_code import Effort
 from oarlock.backends.cpu.nest_body import Launch
-from oarlock.backends.cpu.pool import still_to_load, thread_pool
+from oarlock.backends.cpu.pool import ThreadPool, pool_code, thread_pool
 from oarlock.backends.cpu.sweep import schedule_sweep
 from oarlock.backends.cpu.table import Piece, Tables, cut
 from oarlock.backends.cpu.target import Target
@@ -92,22 +93,21 @@ class _Layout:
 class Segment:
     """Maps the arrays of `inputs` to those of `outputs`. All else lives in one block of scratch."""
 
+    _pool: ThreadPool
+
     def __init__(
         self, kernels: Sequence[Kernel], needed: set[Value], target: Target, hint: Hints
     ) -> None:
         self._launches: list[Launch] = []
         self._counts: list[int] = []
-        first = still_to_load(target)
-        requests = itertools.chain(first, self._schedule(kernels, target, hint))
-        libraries = jit.load(requests, target)
-        self._libraries = libraries[len(first) :]
+        pool_code()
+        self._libraries = [jit.load(x, target) for x in self._schedule(kernels, target, hint)]
         tasks = [task for kernel in kernels for task in kernel.tasks]
         made = {task.value for task in tasks}
         self.inputs = list({s: None for task in tasks for s in task.reads if s not in made})
         self.outputs = [task.value for task in tasks if task.value in needed]
         #: How many times the native code has run.
         self.calls = 0
-        self._pool = thread_pool()
         # A streaming store needs alignment even in a call whose sizes are small.
         streams = any(launch.streams for launch in self._launches)
         self._allocate = buffers.aligned if streams else buffers.empty
@@ -131,8 +131,8 @@ class Segment:
         numbers = {value: number for number, value in enumerate(self.inputs + self._fresh)}
         numbers |= {new: numbers[old] for new, old in reused.items()}
         self._results = picker([numbers[value] for value in self.outputs])
-        addresses = [library["run"] for library in self._libraries]
-        self._tables = Tables(self._launches, addresses, numbers, self._pool.threads)
+        self._numbers = numbers
+        self._tables: Tables | None = None
         self._layouts: dict[object, _Layout] = {}
 
     def _schedule(
@@ -145,7 +145,8 @@ class Segment:
             for launch in launches:
                 routine = launch.routine
                 source = functools.partial(emit_routine, routine, target)
-                yield jit.Request(show_routine(routine), source, optimizes=_needs_optimizer(launch))
+                effort = Effort.FULL if _needs_optimizer(launch) else Effort.SOME
+                yield jit.Request(show_routine(routine), source, effort=effort)
 
     def __call__(
         self,
@@ -210,6 +211,11 @@ class Segment:
         return 0
 
     def _lay_out(self, sizes: Mapping[str, int]) -> _Layout:
+        if self._tables is None:
+            # Left until now, so that nothing waits for machine code while a plan is made.
+            self._pool = thread_pool()
+            addresses = [library["run"] for library in self._libraries]
+            self._tables = Tables(self._launches, addresses, self._numbers, self._pool.threads)
         table = self._tables.for_sizes(sizes)
         shapes = {
             shape: tuple([dims.evaluate(n, sizes) for n in shape])

@@ -102,8 +102,10 @@ def _definitions(
     """The nodes that stand where `code` does, the innermost last."""
     if getattr(node, "end_lineno", code.co_firstlineno) < code.co_firstlineno:
         return
+    first = (getattr(node, "decorator_list", None) or [node])[0]
+    if getattr(first, "lineno", 0) > code.co_firstlineno:
+        return
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        first = node.decorator_list[0] if node.decorator_list else node
         if (node.name, first.lineno) == (code.co_name, code.co_firstlineno):
             yield node, owner
     elif isinstance(node, ast.Lambda) and _is_lambda_of(node, code):
