@@ -55,8 +55,7 @@ def _gradients(outputs, leaves, create_graph, retain_graph=None):
 
 def _keeps_inner_gradients(program):
     """Whether gradients towards the results and the arguments are exact. See docs/limits.md."""
-    has_view = program.mode == "whole" and any(x.is_strided for x in program.inputs.values())
-    return not has_view and "create_graph=True" not in program.source
+    return program.mode != "whole" or not any(x.is_strided for x in program.inputs.values())
 
 
 def _gradients_between(results, tensors):

@@ -13,7 +13,7 @@ from oarlock.compiler import fusion
 from oarlock.execute import segment_versions, segments, whole_graph
 from oarlock.primitives import sources
 from oarlock.runtime import buffers, kernel_cache
-from oarlock.trace import control_flow, recorder
+from oarlock.trace import recorder, regions
 from paddle._core import trees
 from paddle.jit import explain, to_static
 
@@ -37,8 +37,8 @@ def cycle():
         ("Ops in a whole graph", recorder.MAX_OPS),
         ("Ops in a segment", segments.MAX_SEGMENT_OPS),
         ("Steps among which", fusion.STRETCH),
-        ("Nested branches and loops", control_flow.MAX_NESTING),
-        ("Nested loops", control_flow.MAX_NESTED_LOOPS),
+        ("Nested branches and loops", regions.MAX_NESTING),
+        ("Nested loops", regions.MAX_NESTED_LOOPS),
         ("Nested containers in a whole", trees.MAX_DEPTH),
         ("Threads", settings.MAX_THREADS),
         ("Whole graphs", whole_graph.MAX_VERSIONS),

@@ -256,6 +256,12 @@ def same(a: Dim, b: Dim) -> bool:
     return a is b or (isinstance(a, int) and isinstance(b, int) and a == b)
 
 
+def depends_on_data(dim: Dim) -> bool:
+    """Whether only a run of the graph that is being traced can know `dim`."""
+    guards = state.guards
+    return isinstance(dim, Symbolic) and guards is not None and not guards.is_known(dim)
+
+
 def falls_short(size: Dim, least: Dim) -> bool:
     """`size < least`, for a type rule's check. Once tracing has guarded against it, it is false."""
     return (state.guards is not None or isinstance(size - least, int)) and size < least

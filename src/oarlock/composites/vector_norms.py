@@ -2,12 +2,15 @@
 
 import math
 
+from oarlock.base import dtypes
+from oarlock.base.dims import depends_on_data
 from oarlock.composites.composite import Composite
 from oarlock.composites.pointwise import size_of
 from oarlock.core.tensor import Tensor
 from oarlock.primitives import arithmetic, complex_parts, reduction, transcendental
 from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.logic import equal, not_equal, select
+from oarlock.primitives.sources import full
 
 
 def power_of_size(x: Tensor, exponent: float) -> Tensor:
@@ -24,13 +27,15 @@ def _norm(x: Tensor, axes: tuple[int, ...], p: float) -> Tensor:
     if p == 2:
         squares = cast(x * complex_parts.conjugate(x), complex_parts.real_dtype(x.dtype))
         return power_of_size(reduction.total(squares, axes), 0.5)
-    sizes = size_of(x)
-    if p == 0 or reduction.count_along(x, axes) == 0:
+    sizes, count = size_of(x), reduction.count_along(x, axes)
+    if p == 0 or count == 0:
         # The sign counts as the comparison would, but has a gradient, of zero.
         return reduction.total(select(not_equal(x, x), 1, arithmetic.sign(sizes)), axes)
     if math.isinf(p):
-        return (reduction.greatest if p > 0 else reduction.least)(sizes, axes)
-    return power_of_size(reduction.total(power_of_size(sizes, p), axes), 1 / p)
+        norm = (reduction.greatest if p > 0 else reduction.least)(sizes, axes)
+    else:
+        norm = power_of_size(reduction.total(power_of_size(sizes, p), axes), 1 / p)
+    return select(full((), count, dtypes.int64) > 0, norm, 0) if depends_on_data(count) else norm
 
 
 @Composite

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cached_property, reduce
 
 from oarlock.autodiff.backward import gradients
+from oarlock.autodiff.junctions import Junctions
 from oarlock.autodiff.replay import interpret, pull_back
 from oarlock.backends.cpu import jit
 from oarlock.base import collector, dtypes, timeline
@@ -28,6 +30,7 @@ from oarlock.primitives.movement import broadcast_p
 from oarlock.runtime.device_arrays import device_of, moved, without_repeats
 from oarlock.runtime.locks import ProcessLock
 from oarlock.trace.capture import Capture, as_taped, joint_graph
+from oarlock.trace.flow import Flow
 
 #: Inputs of a plan by place, each with the axes along which it repeats and is given only once.
 Repeats = tuple[tuple[int, tuple[int, ...]], ...]
@@ -133,6 +136,8 @@ class Executable:
         """The taped results that others are computed from, each with the place of its node."""
         outputs, nodes = self.taped_graph.outputs, self.taped_graph.nodes
         used = {operand for node in nodes for operand in node.operands}
+        # What a branch or a loop gives may be one of its operands, or feed its other results.
+        used.update(x for node in nodes if isinstance(node.op, Flow) for x in node.results)
         places = {value: place for place, node in enumerate(nodes) for value in node.results}
         return {i: places.get(value, -1) for i, value in enumerate(outputs) if value in used}
 
@@ -252,7 +257,8 @@ class _CompiledNode(TapeNode):
             # The gradients will be differentiated in turn, so they are taped op by op.
             wanted = dict(zip(executable.differentiated, needed, strict=True))
             flags = [wanted.get(number, False) for number in range(len(self.given))]
-            found = pull_back(self._run_taped, self._inputs(), grads, flags)
+            with self._replaying() as replay:
+                found = pull_back(replay, self._inputs(), grads, flags)
             return [found[number] for number in executable.differentiated]
         arrays, seeded, repeats = self.arrays.copy(), [], []
         for grad in grads:
@@ -282,18 +288,26 @@ class _CompiledNode(TapeNode):
             return grads[index]
         if self.arrays is None:
             raise spent_error(self)
-        create_graph = state.grad_enabled
-        with state.using(grad_enabled=True):
-            results = self._run_taped(*self._inputs())
-        seeded = [number for number, grad in enumerate(grads) if grad]
-        outputs, seeds = [results[n] for n in seeded], [grads[n] for n in seeded]
-        (found,) = gradients(
-            outputs, seeds, [results[index]], create_graph=create_graph, retain_graph=create_graph
-        )
-        return found
+        tapes = state.grad_enabled
+        with self._replaying() as replay:
+            with state.using(grad_enabled=True):
+                results = replay(*self._inputs())
+            seeded = [number for number, grad in enumerate(grads) if grad]
+            outputs, seeds = [results[n] for n in seeded], [grads[n] for n in seeded]
+            wanted = [results[index]]
+            return gradients(outputs, seeds, wanted, create_graph=tapes, retain_graph=tapes)[0]
 
-    def _run_taped(self, *inputs: Tensor) -> list[Tensor]:
-        return interpret(self.executable.taped_graph, inputs, self.sizes)
+    @contextmanager
+    def _replaying(self) -> Iterator[Callable[..., list[Tensor]]]:
+        """A function from the inputs to the taped results, for the length of one pass."""
+        graph = self.executable.taped_graph
+        edges = {x: (self, n) for n, x in enumerate(graph.outputs)} if state.grad_enabled else {}
+        with closing(Junctions(edges, self._is_open)) as junctions:
+            yield lambda *inputs: interpret(graph, inputs, self.sizes, junctions)
+
+    def _is_open(self, index: int) -> bool:
+        """Whether a pass may still start from this result."""
+        return self.arrays is not None and not (self.used and self._spoiled() >> index & 1)
 
 
 def _union(masks: Iterable[int]) -> int:

@@ -41,7 +41,9 @@ def _run(name: str, x: Array, shape: Any, axes: Axes, power: float) -> Array:
 complex_to_complex: Primitive = Primitive(
     "fft",
     infer=lambda x, *, axes, inverse, power: TensorType(x.shape, x.dtype),
-    numpy=lambda x, *, axes, inverse, power: _run("i" * inverse + "fftn", x, None, axes, power),
+    numpy=lambda x, *, axes, inverse, power: (
+        _run("i" * inverse + "fftn", x, None, axes, power) if x.size else x.copy()
+    ),
     gradients={
         "x": lambda grad, axes, inverse, power: complex_to_complex(
             grad, axes=axes, inverse=not inverse, power=power

@@ -1,5 +1,6 @@
 """Primitives that combine the elements along some axes, which stay with size one."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -72,6 +73,13 @@ total = Reduction(
 )
 
 
+def _extreme_of_array(ufunc: np.ufunc, worst: int, x: Array, axes: tuple[int, ...]) -> Any:
+    """Like a kernel, it has a result for a size that data decides and that is 0."""
+    return ufunc.reduce(
+        x, axes, keepdims=True, initial=None if x.size else dtypes.extremes(x.dtype)[worst]
+    )
+
+
 def _extreme_gradient(grad: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...]) -> Tensor:
     """Shared evenly by the elements that equal the result, or that made it NaN."""
     chosen = is_chosen(x, out)
@@ -83,7 +91,7 @@ greatest = Reduction(
     "reduce_max",
     "max",
     dtypes.ORDERED,
-    lambda x, axes: np.maximum.reduce(x, axes, keepdims=True),
+    functools.partial(_extreme_of_array, np.maximum, 0),
     _extreme_gradient,
 )
 
@@ -91,7 +99,7 @@ least = Reduction(
     "reduce_min",
     "min",
     dtypes.ORDERED,
-    lambda x, axes: np.minimum.reduce(x, axes, keepdims=True),
+    functools.partial(_extreme_of_array, np.minimum, 1),
     _extreme_gradient,
 )
 

@@ -4,48 +4,33 @@ A graph keeps them apart. That shows only if one is written and the other is the
 refused.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from oarlock.base.errors import TraceError
 from oarlock.core.tensor import Storage, Tensor
-from oarlock.ir.graph import Graph, Value
+from oarlock.ir.graph import Graph
 from oarlock.primitives.conversion import overwrite
 from oarlock.trace.picking import apparent_storage
-from oarlock.trace.recorder import Recorder
-
-
-class _Link(NamedTuple):
-    """Two storages' values, and the length of the graph, when the storages were linked."""
-
-    mine: Value
-    theirs: Value
-    position: int
-    is_written: bool
-
-
-def _links(recorder: Recorder) -> dict[Storage, dict[Storage, _Link]]:
-    return vars(recorder).setdefault("aliases", defaultdict(dict))
+from oarlock.trace.recorder import Link, Recorder
 
 
 def family(recorder: Recorder, tensor: Tensor) -> set[Storage]:
     """The storages that `tensor` may have in eager code."""
     storage = apparent_storage(tensor)
-    return {storage, *_links(recorder).get(storage, ())}
+    return {storage, *recorder.links.get(storage, ())}
 
 
 def link(recorder: Recorder, tensor: Tensor, others: Iterable[Storage], is_written: bool) -> None:
     """Note that `tensor` may be one of `others`, and whether it has already been changed."""
-    links, mine, position = _links(recorder), tensor.own_storage(), len(recorder.graph.nodes)
+    links, mine, position = recorder.links, tensor.own_storage(), len(recorder.graph.nodes)
     for other in others:
-        links[mine][other] = _Link(mine.value, other.value, position, is_written)
-        links[other][mine] = _Link(other.value, mine.value, position, False)
+        links[mine][other] = Link(mine.value, other.value, position, is_written)
+        links[other][mine] = Link(other.value, mine.value, position, False)
 
 
 def check(recorder: Recorder, results: Iterable[Tensor]) -> None:
     """Raise if the finished trace has missed a write."""
-    links = _links(recorder)
+    links = recorder.links
     if not links:
         return
     lasting = set(recorder.input_of)
@@ -58,7 +43,7 @@ def check(recorder: Recorder, results: Iterable[Tensor]) -> None:
                 raise shared_write_error()
 
 
-def _is_read_after_write(graph: Graph, found: _Link) -> bool:
+def _is_read_after_write(graph: Graph, found: Link) -> bool:
     mine, theirs, is_written = {found.mine}, {found.theirs}, found.is_written
     for position, node in enumerate(graph.nodes):
         if node.op.is_view:

@@ -6,6 +6,7 @@ graph and which takes every read and write. The caller carries the writes out af
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -47,6 +48,15 @@ class HeldGradient(NamedTuple):
     holder: Tensor
     #: What stood for the leaf's own gradient when it was taken over.
     first: Tensor | None
+
+
+class Link(NamedTuple):
+    """Two storages that may be one: their values, and the graph's length, when that came about."""
+
+    mine: Value
+    theirs: Value
+    position: int
+    is_written: bool
 
 
 @dataclass(eq=False)
@@ -110,6 +120,8 @@ class Recorder:
         self._constants: set[Tensor] = self.parent._constants if self.parent else set()
         #: The values whose elements Python has been given.
         self.known: dict[Value, Array] = {}
+        #: For `trace.aliases`.
+        self.links: dict[Storage, dict[Storage, Link]] = defaultdict(dict)
 
     def add_input(
         self,

@@ -74,7 +74,9 @@ def _neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     """All but the last position along the axis, and all but the first."""
     if x.shape[axis] == 0:
         return x, x
-    return narrow(x, axis, 0, x.shape[axis] - 1), narrow(x, axis, 1, x.shape[axis] - 1)
+    size = x.shape[axis]
+    first = dims.minimum(size, 1) if dims.depends_on_data(size) else 1
+    return narrow(x, axis, 0, size - first), narrow(x, axis, first, size - first)
 
 
 def _steps(x: Tensor, axis: int) -> Tensor:

@@ -32,7 +32,6 @@ from oarlock.primitives.movement import (
 from oarlock.primitives.sources import checked_type
 from oarlock.trace.picking import picked
 from paddle._core.handle import wrap
-from paddle._core.static_mode import is_exporting
 from paddle._ops import quick_indexing
 from paddle._ops.arguments import to_dim, to_number
 from paddle._ops.creation import from_data
@@ -82,9 +81,7 @@ def _normalized(item: Any) -> Any:
 
 def _greater(a: Dim, b: Dim) -> Dim:
     """A guard keeps the result simple. Where data decides a size, there can be none."""
-    if type(a - b) is not int and is_exporting() and not state.guards.is_known(a - b):
-        return dims.maximum(a, b)
-    return a if a >= b else b
+    return dims.maximum(a, b) if dims.depends_on_data(a - b) else a if a >= b else b
 
 
 def _window(piece: slice, size: Dim) -> tuple[Dim, Dim, int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.base import dtypes
+from oarlock.base import dims, dtypes
 from oarlock.base.errors import ArgumentError
 from oarlock.core.tensor import Tensor, read
 from oarlock.primitives import sorting
@@ -45,10 +45,13 @@ class _Rows:
             rows = concat(
                 [to_inexact(rows), full((rows.shape[0], 1), math.nan, to_inexact(x).dtype)], 1
             )
+        elif dims.depends_on_data(length) and x.dtype in dtypes.FLOATS:
+            # A row that turns out empty has this to give. It counts as none of the elements.
+            rows = concat([rows, full((rows.shape[0], 1), math.nan, x.dtype)], 1)
         self.values, self.positions = sorting.sort(rows, 1)
         #: How many elements of each row are numbers.
         self.count = total(cast(equal(rows, rows), dtypes.int64), [1])
-        self._is_nan = self.count < (1 if skips_nan else rows.shape[1])
+        self._is_nan = self.count < 1 if skips_nan else (self.count < length) | (self.count < 1)
 
     def place(self, rank: Tensor) -> Tensor:
         """Where each row has the element of some ranks, or its first NaN if that is the result."""

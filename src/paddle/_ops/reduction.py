@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from oarlock.core.tensor import Tensor, current
 from oarlock.primitives import arithmetic, linear, logic, reduction, shortcuts, sources
 from oarlock.primitives.conversion import cast, stop_gradient, widened
 from oarlock.primitives.elementwise import require_dtype
+from oarlock.primitives.extern import checked
 from oarlock.primitives.movement import broadcast, common_shape, replaced, reshape
 from oarlock.primitives.transcendental import exp, log
 from paddle._core.promotion import to_inexact
@@ -97,8 +98,22 @@ def product(x: Tensor, axes: Axes, dtype: DType | None) -> Tensor:
     return reduction.product(cast(x, dtype or x.dtype), axes)
 
 
-greatest = _reduction("max")(reduction.greatest)
-least = _reduction("min")(reduction.least)
+def _unless_empty(result: Tensor, x: Tensor, axes: Sequence[int]) -> Tensor:
+    """A kernel finds an extreme of nothing, so a graph checks a size that data decides."""
+    if not dims.depends_on_data(count := reduction.count_along(x, axes)):
+        return result
+    message = f"a reduced axis must not be empty, but one of the axes {list(axes)} is."
+    return checked(result, sources.full((), count, dtypes.int64) > 0, message=message)
+
+
+@_reduction("max")
+def greatest(x: Tensor, axes: Axes) -> Tensor:
+    return _unless_empty(reduction.greatest(x, axes), x, axes)
+
+
+@_reduction("min")
+def least(x: Tensor, axes: Axes) -> Tensor:
+    return _unless_empty(reduction.least(x, axes), x, axes)
 
 
 def _any_true(x: Tensor, axes: Axes) -> Tensor:
@@ -119,8 +134,12 @@ def all_true(x: Tensor, axes: Axes) -> Tensor:
 def variance(x: Tensor, axes: Axes, correction: float, take_root: bool) -> Tensor:
     require_dtype(x.dtype, dtypes.FLOATS)
     deviation = widened(x) - reduction.mean(widened(x), axes)
-    freedom = reduction.count_along(x, axes) - correction
-    result = reduction.total(deviation * deviation, axes) / (freedom if freedom > 0 else 0)
+    count = reduction.count_along(x, axes)
+    if dims.depends_on_data(count):
+        freedom: Any = arithmetic.maximum(sources.full((), count, deviation.dtype) - correction, 0)
+    else:
+        freedom = max(count - correction, 0)
+    result = reduction.total(deviation * deviation, axes) / freedom
     return cast(arithmetic.sqrt(result) if take_root else result, x.dtype)
 
 
@@ -161,6 +180,7 @@ def _position_of(name: str, extreme: Callable[..., Tensor], worst: int) -> Op:
         positions = reshape(sources.iota(size), replaced((1,) * x.ndim, along, size))
         is_extreme = logic.equal(x, extreme(ordered, [along]))
         first = reduction.least(logic.select(is_extreme, positions, size), [along])
+        first = _unless_empty(first, x, [along])
         return cast(reshape(logic.select(first < size, first, 0), shape), dtype)
 
     return find

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.trace.control_flow import is_recorded
+from oarlock.trace.flow import is_recorded
 from paddle._tracing import joining
 from paddle._tracing.joining import GOING, Conflict, Values
 from paddle._tracing.numbers import Number, truth

@@ -20,7 +20,9 @@ from oarlock.primitives.conversion import copy
 from oarlock.primitives.movement import broadcast
 from oarlock.primitives.sources import zeros
 from oarlock.runtime.device_arrays import device_among
-from oarlock.trace.control_flow import Region, record_branches, record_loop
+from oarlock.trace.branches import record_branches
+from oarlock.trace.regions import Region
+from oarlock.trace.while_loops import record_loop
 from paddle._core import trees
 from paddle._core.handle import Handle, wrap
 from paddle._core.static_mode import is_exporting

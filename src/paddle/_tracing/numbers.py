@@ -12,7 +12,7 @@ from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.conversion import cast
 from oarlock.primitives.movement import reshape
-from oarlock.trace.control_flow import is_recorded
+from oarlock.trace.flow import is_recorded
 from paddle._core.handle import Handle
 from paddle._core.promotion import promote
 from paddle._core.static_mode import is_exporting

@@ -10,7 +10,7 @@ from typing import Any
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
-from oarlock.trace.control_flow import MAX_NESTING
+from oarlock.trace.regions import MAX_NESTING
 from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike, VarType, to_engine
 from paddle.static._for_test import in_test_form

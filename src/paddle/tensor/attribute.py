@@ -16,6 +16,7 @@ from paddle._core.following import beside_operands
 from paddle._core.handle import Handle, unwrap
 from paddle._core.static_mode import one_op
 from paddle._ops.arguments import ShapeLike, to_dims
+from paddle._ops.creation import numel
 from paddle.tensor.creation import full, shape as shape_of
 
 if TYPE_CHECKING:
@@ -61,7 +62,8 @@ def is_integer(x: Tensor) -> bool:
 @beside_operands
 def is_empty(x: Tensor, name: str | None = None) -> Tensor:
     """Whether there are no elements, as a 0-d tensor."""
-    return full([], 0 in unwrap(x, "is_empty").shape)
+    sizes = unwrap(x, "is_empty").shape
+    return numel(x) == 0 if any(map(dims.depends_on_data, sizes)) else full([], 0 in sizes)
 
 
 def sizes_of(x: Tensor) -> list[Any]:

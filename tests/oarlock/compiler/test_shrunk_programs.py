@@ -159,6 +159,14 @@ CASES = {
     "a second derivative through a size of 0 that data decides": program(
         "return [paddle.logsumexp(x[x > 99], 0), x * x]", order=2, x=TAPED
     ),
+    "an infinite result that a gradient is made of": program(
+        """
+        y = (x * 1e3).exp()
+        return [y, paddle.grad(y[y > 1].sum(), x, create_graph=True)[0]]
+        """,
+        order=1,
+        x=TAPED,
+    ),
     "an argument that gets another shape": program(
         "x.unsqueeze_(0); return [x, x * x]", order=1, x=TAPED
     ),
@@ -343,3 +351,83 @@ def test_a_size_that_data_decides_is_not_silently_kept_from_a_view():
         paddle.jit.to_static(fill, full_graph=True)(paddle.ones([2, 2]))
     paddle.jit.to_static(fill)(x := paddle.ones([2, 2]))
     assert x.tolist() == [[2, 2], [2, 2]]
+
+
+OF_A_SELECTION = [
+    *("y[1:]", "y[:2]", "y[-2:]", "y[:-1]", "y[::-2]", "y[1:-1].sum()", "y.diff()", "y.var()"),
+    *("y.median()", "y.nanmedian()", "y.quantile(0.25)", "y.norm(np.inf)", "y.norm(-np.inf)"),
+    *("y.norm(-1)", "y.logsumexp()", "(y > 0).all()", "paddle.is_empty(y)", "paddle.fft.fft(y)"),
+]
+
+
+@pytest.mark.parametrize("backend", ["CINN", None])
+@pytest.mark.parametrize("text", OF_A_SELECTION)
+def test_a_size_that_data_decides_may_be_small(text, backend):
+    function = eval(f"lambda x, least: (lambda y: {text})(x[x > least])")
+    compiled = paddle.jit.to_static(function, full_graph=True, backend=backend)
+    x = paddle.to_tensor([3.0, 1.0, 4.0, 2.0])
+    for least in paddle.arange(5.0):
+        wanted = function(x, least).numpy()
+        np.testing.assert_allclose(compiled(x, least).numpy(), wanted, 1e-6, strict=True)
+
+
+@pytest.mark.parametrize("name", ["max", "min", "amax", "amin", "argmax", "argmin"])
+def test_nothing_that_data_has_selected_has_no_extreme(name):
+    extreme = paddle.jit.to_static(lambda x: getattr(x[x > 0], name)(), full_graph=True)
+    assert extreme(paddle.to_tensor([-1.0, 2.0])).item() == (0 if "arg" in name else 2)
+    with pytest.raises(ValueError, match="must not be empty"):
+        extreme(paddle.to_tensor([-1.0, -2.0]))
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+@pytest.mark.parametrize("towards_input", [False, True])
+def test_a_second_derivative_reaches_a_result_of_the_call(full_graph, towards_input):
+    @paddle.jit.to_static(full_graph=full_graph)
+    def both(x):
+        inner = x.exp()
+        return inner, inner**3
+
+    x = paddle.to_tensor(0.5, "float64", stop_gradient=False)
+    inner, cube = both(x)
+    (slope,) = paddle.grad(cube, x if towards_input else inner, create_graph=True)
+    (bend,) = paddle.grad(slope, inner)
+    # The slope is 3 * inner**3, or 3 * inner**2.
+    assert bend.item() == pytest.approx(9 * np.exp(1) if towards_input else 6 * np.exp(0.5))
+
+
+def test_a_gradient_outlives_the_call_that_it_was_taken_through():
+    x = paddle.to_tensor(0.5, "float64", stop_gradient=False)
+    y = paddle.jit.to_static(lambda x: x.exp(), full_graph=True)(x)
+    (slope,) = paddle.grad(y, x, create_graph=True, retain_graph=False)
+    assert paddle.grad(slope, x)[0].item() == pytest.approx(np.exp(0.5))
+
+
+@pytest.mark.parametrize("is_inside", [False, True])
+def test_a_gradient_towards_a_loops_variable_counts_the_last_turn(is_inside):
+    def doubled(x, turns):
+        h, square = x * 1, x * x
+        for _ in range(turns):
+            h = h * 2
+            square = h * h
+        total = square + h
+        return paddle.grad(total, h) if is_inside else (total, h)
+
+    compiled = paddle.jit.to_static(doubled, full_graph=True)
+    for turns, wanted in (0, 1), (1, 13), (3, 49):
+        found = compiled(paddle.to_tensor(3.0, stop_gradient=False), paddle.to_tensor(turns))
+        assert (found if is_inside else paddle.grad(*found))[0].item() == wanted
+
+
+def test_a_gradient_towards_what_a_branch_gives_counts_its_other_results():
+    @paddle.jit.to_static(full_graph=True)
+    def pair(x):
+        if x > 0:
+            a = x * 2
+            b = a * a
+        else:
+            a, b = x * 3, x * x
+        return a, b
+
+    for value, wanted in (2.0, 9), (-2.0, 1):
+        a, b = pair(paddle.to_tensor(value, stop_gradient=False))
+        assert paddle.grad(a + b, a)[0].item() == wanted

@@ -21,7 +21,12 @@ from oarlock.loops import expressions
 
 #: A graph with more inputs than this has cards only for the function's arguments.
 _FEW_INPUTS = 6
-_REGIONS = {"cond": "branch", "while": "loop", "while_gradient": "loop's gradient"}
+_REGIONS = {
+    "cond": "branch",
+    "while": "loop",
+    "while_gradient": "loop's gradient",
+    "last_turn": "loop's last turn",
+}
 
 Lines = tuple[tuple[str, int], ...]
 

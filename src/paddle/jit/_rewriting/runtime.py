@@ -15,7 +15,7 @@ from oarlock.base.dims import Symbolic, product
 from oarlock.base.dtypes import DType
 from oarlock.base.errors import OarlockError, TraceError
 from oarlock.base.state import state
-from oarlock.trace.control_flow import is_recorded
+from oarlock.trace.flow import is_recorded
 from paddle._core.handle import Handle
 from paddle._core.static_mode import is_exporting
 from paddle._tracing import joining
