@@ -145,12 +145,12 @@ def accelerator(options: argparse.Namespace) -> None:
 def start(options: argparse.Namespace) -> None:
     """The first call in a new process, and the import."""
 
-    def first_calls(name: str) -> list[float]:
+    def first_calls(name: str, odd: bool) -> list[float]:
         times = []
         with tempfile.TemporaryDirectory() as cache:
             for contender in (who.OARLOCK, who.OARLOCK, who.JAX):
                 with Process(contender, options.peers, OARLOCK_CACHE_DIR=cache) as process:
-                    times.append(process.ask("load", name, False, ""))
+                    times.append(process.ask("load", name, odd, ""))
         return times
 
     def import_time(contender: Contender) -> float:
@@ -158,14 +158,16 @@ def start(options: argparse.Namespace) -> None:
         command = [contender.python(options.peers), "-W", "ignore", "-c", code]
         return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
-    print()
-    row("first call", "cold cache", "warm cache", "jax.jit", "cold")
-    ratios = RATIOS["first call"]
-    for name in options.workloads:
-        times = np.median([first_calls(name) for _ in range(3)], axis=0)
-        ratios[name] = times[2] / times[0]
-        row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{ratios[name]:.2f}x")
-    row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios.values()):.2f}x")
+    for odd in (False, True):
+        title = f"first call, {'odd' if odd else 'given'}"
+        print()
+        row(title, "cold cache", "warm cache", "jax.jit", "cold")
+        ratios = RATIOS[title]
+        for name in options.workloads:
+            times = np.median([first_calls(name, odd) for _ in range(3)], axis=0)
+            ratios[name] = times[2] / times[0]
+            row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{ratios[name]:.2f}x")
+        row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios.values()):.2f}x")
     pairs = [(import_time(who.OARLOCK), import_time(who.PADDLE_EAGER)) for _ in range(ROUNDS)]
     ours, theirs = np.median(pairs, axis=0)
     print(f"\nimport paddle: {ours * 1e3:.0f} ms, {ours / theirs:.2f} of PaddlePaddle's time")

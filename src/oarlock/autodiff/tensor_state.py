@@ -46,7 +46,11 @@ def _settled(tensor: Tensor, reason: str, even_inside: bool = False) -> Tensor:
 
 
 def kept_gradient(tensor: Tensor) -> Tensor | None:
-    tensor = _settled(tensor, "the grad of a tensor from outside is read")
+    return stored_gradient(_settled(tensor, "the grad of a tensor from outside is read"))
+
+
+def stored_gradient(tensor: Tensor) -> Tensor | None:
+    """The gradient as the tape has it now, whatever a trace holds back."""
     node = tensor.node
     return node.kept.get(tensor.index) if node is not None and node.kept else None
 

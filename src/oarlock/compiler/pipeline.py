@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from oarlock.base import settings
 from oarlock.compiler.inline import inline
@@ -24,21 +24,31 @@ class Lowering(Protocol):
     def __call__(self, graph: Graph) -> Graph: ...
 
 
+class _Setting(NamedTuple):
+    """What a pass may know beside its graph."""
+
+    options: Options
+    hint: Hints
+    lowering: Lowering
+
+
+PASSES: dict[str, Callable[[Graph, _Setting], Graph]] = {
+    "given": lambda graph, _: graph,
+    "inline": lambda graph, given: inline(graph, given.options, given.lowering.takes),
+    "simplify": lambda graph, _: simplify(graph),
+    "dense": lambda graph, given: given.lowering(graph),
+    "one_pass_moments": lambda graph, given: one_pass_moments(graph, given.options, given.hint),
+    "recompute": lambda graph, given: recompute(graph, given.hint),
+}
+
+
 def optimize(
     graph: Graph, options: Options, hint: Hints, lowering: Lowering, until: str = ""
 ) -> dict[str, Graph]:
     """The graph as given and after each pass, by name. After them all it is ready for fusion."""
-    passes: dict[str, Callable[[Graph], Graph]] = {
-        "given": lambda graph: graph,
-        "inline": lambda graph: inline(graph, options, lowering.takes),
-        "simplify": simplify,
-        "dense": lowering,
-        "one_pass_moments": lambda graph: one_pass_moments(graph, options, hint),
-        "recompute": lambda graph: recompute(graph, hint),
-    }
-    stages = {}
-    for name, run in passes.items():
-        graph = stages[name] = run(graph)
+    stages, setting = {}, _Setting(options, hint, lowering)
+    for name, run in PASSES.items():
+        graph = stages[name] = run(graph, setting)
         if settings.debugging("verify"):
             verify(graph)
         if settings.debugging("stages"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.autodiff.cleared import is_cleared
-from oarlock.autodiff.tensor_state import kept_gradient
+from oarlock.autodiff.tensor_state import kept_gradient, stored_gradient
 from oarlock.base import dims, dtypes
 from oarlock.base.dims import Dim, Symbolic
 from oarlock.base.guards import SizeGuards
@@ -35,7 +35,7 @@ from oarlock.runtime.device_arrays import on_host
 from oarlock.runtime.interrupts import AllOrNothing
 from oarlock.trace.capture import capture
 from oarlock.trace.contiguity import is_contiguous_view
-from oarlock.trace.gradients import OutermostRecorder, outside_gradient
+from oarlock.trace.gradients import OutermostRecorder
 from oarlock.trace.recorder import Recorder
 
 #: Maps tensors and floats to tensors and sizes, and to whatever describes the rest of its result.
@@ -285,7 +285,7 @@ class Version:
     def inputs_for(self, arguments: Sequence[Any]) -> list[Tensor]:
         given = [arguments[number] for number in self._passed]
         inputs: list[Any] = [Tensor(np.array(x)) if type(x) is float else x for x in given]
-        return inputs + [outside_gradient(x) if is_grad else x for x, is_grad in self._implicit]
+        return inputs + [stored_gradient(x) if is_grad else x for x, is_grad in self._implicit]
 
     def misses_an_alias(self, inputs: list[Tensor]) -> bool:
         """Whether the graph, which takes its inputs to be separate, would go wrong for these."""

@@ -15,6 +15,7 @@ from oarlock.backends.cpu.segment import schedule
 from oarlock.base import dims
 from oarlock.base.sites import user_site
 from oarlock.compiler.fusion import HostStep, Kernel
+from oarlock.compiler.pipeline import PASSES
 from oarlock.compiler.tasks import Task
 from oarlock.core.tensor import Tensor
 from oarlock.execute.executable import Executable
@@ -24,17 +25,7 @@ from oarlock.execute.timing import name_of, ops_of
 from oarlock.ir.printer import show_graph
 from oarlock.loops.printer import show_routine
 
-STAGES = (
-    "given",
-    "inline",
-    "simplify",
-    "dense",
-    "one_pass_moments",
-    "recompute",
-    "loops",
-    "llvm",
-    "assembly",
-)
+STAGES = (*PASSES, "loops", "llvm", "assembly")
 
 
 class _Watching(threading.local):
@@ -126,7 +117,7 @@ class GraphReport:
         return "\n\n".join(texts)
 
     def __str__(self) -> str:
-        lines = [f"{self.title}: {_count(len(self.kernels), 'kernel')}"]
+        lines = [f"{self.title}: {counted(len(self.kernels), 'kernel')}"]
         if self.device is not None:
             lines[0] += f" on {self.device}, in {self.launches} launch{'es' * (self.launches != 1)}"
         where = "on NumPy" if self.device is None else "through the host"
@@ -236,8 +227,8 @@ def title_of(task: Task) -> str:
     return f"{name_of(task.nodes[-1])} ({task.value.type})"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def describe(kernel: Kernel) -> KernelReport:

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
+from oarlock.autodiff.tensor_state import stored_gradient
 from oarlock.base.errors import OarlockError
 from oarlock.base.state import state
 from oarlock.base.timeline import Timer, recordings, timed
@@ -209,8 +210,7 @@ class _LazyRecorder(Recorder):
         return [entry.captured for entry in self.inputs if entry.captured and entry.required_grad]
 
     def _kept_gradients(self) -> list[Tensor]:
-        kept = [(tensor.node.kept or {}).get(tensor.index) for tensor in self._taped_inputs()]
-        return [grad for grad in kept if grad is not None]
+        return [grad for grad in map(stored_gradient, self._taped_inputs()) if grad is not None]
 
     def flush(self) -> None:
         walker, survivors = self._walker, None

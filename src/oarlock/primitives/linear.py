@@ -38,7 +38,9 @@ def inner_size_error(x: Shape, y: Shape) -> Exception:
 def _matmul_numpy(x: Array, y: Array) -> Array:
     # BLAS takes transposed operands as they are, but not repeated ones.
     if x.dtype not in dtypes.HALVES and 0 not in x.strides and 0 not in y.strides:
-        return x.dot(y) if x.ndim == 2 and x.flags.forc and y.flags.forc else x @ y
+        # `dot` is quicker to call, but takes a lone 0 times infinity or NaN to be 0.
+        is_plain = x.ndim == 2 and x.flags.forc and y.flags.forc and x.size != 1 != y.size
+        return x.dot(y) if is_plain else x @ y
     wide = dtypes.computed_in(x.dtype)
     operands = [a.astype(wide, order="K", copy=0 in a.strides[-2:]) for a in (x, y)]
     return np.matmul(*operands).astype(x.dtype, copy=False)

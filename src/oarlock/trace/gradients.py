@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 from oarlock.autodiff.cleared import is_cleared
+from oarlock.autodiff.tensor_state import stored_gradient
 from oarlock.base.errors import TraceError
 from oarlock.base.state import state
 from oarlock.core.tape import Leaf
@@ -26,15 +27,10 @@ class _State(enum.Enum):
     BUSY = enum.auto()
 
 
-def outside_gradient(leaf: Tensor) -> Tensor | None:
-    node = leaf.node
-    return node.kept.get(leaf.index) if node is not None and node.kept else None
-
-
 def _state_of(leaf: Tensor) -> _State:
     if leaf.node is not None and (leaf.node.hooks or not leaf.node.is_leaf):
         return _State.BUSY
-    if (grad := outside_gradient(leaf)) is None:
+    if (grad := stored_gradient(leaf)) is None:
         return _State.ABSENT
     return _State.CLEARED if is_cleared(grad) else _State.FILLED
 

@@ -431,3 +431,10 @@ def test_a_gradient_towards_what_a_branch_gives_counts_its_other_results():
     for value, wanted in (2.0, 9), (-2.0, 1):
         a, b = pair(paddle.to_tensor(value, stop_gradient=False))
         assert paddle.grad(a + b, a)[0].item() == wanted
+
+
+@pytest.mark.parametrize("spoiled", [np.inf, np.nan])
+def test_a_lone_zero_in_a_product_hides_no_nan(spoiled):
+    zero, row = paddle.zeros([1, 1]), paddle.to_tensor([[1.0, spoiled]])
+    np.testing.assert_array_equal((zero @ row).numpy(), [[0, np.nan]])
+    np.testing.assert_array_equal((row.T @ zero).numpy(), [[0], [np.nan]])

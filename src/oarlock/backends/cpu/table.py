@@ -28,8 +28,11 @@ _GROWTH, _MOST_WASTE = 1.25, 8
 PIECE_WORK = 1 << 31
 #: A table with no more pieces than this is not worth cutting.
 _FEW_PIECES = 4
-#: The words before a table's first launch, and the places of three that a piece changes.
-_HEADER, _BEGIN, _ITEMS, _GRAIN = 3, 2, 4, 5
+# `pool.ll` describes the words of a table.
+#: The words before the first launch, and the place among them of the item to begin at.
+_HEADER, _BEGIN = 3, 2
+#: The words before a launch's arguments, of two words each, and the places of three among them.
+_LAUNCH, _ITEMS, _GRAIN, _ARGUMENTS = 6, 1, 2, 5
 
 
 class Table(NamedTuple):
@@ -51,9 +54,9 @@ class Piece(NamedTuple):
         if not self.step:
             yield self.words
             return
-        words, items = self.words.copy(), int(self.words[_ITEMS])
+        words, items = self.words.copy(), int(self.words[_HEADER + _ITEMS])
         for begin in range(0, items, self.step):
-            words[_BEGIN], words[_ITEMS] = begin, min(begin + self.step, items)
+            words[_BEGIN], words[_HEADER + _ITEMS] = begin, min(begin + self.step, items)
             yield words
 
 
@@ -69,7 +72,7 @@ def cut(words: Array, counts: Sequence[int]) -> list[Array]:
     for count in counts:
         start = end
         for _ in range(count):
-            end += 6 + 2 * int(words[end + 5])
+            end += _LAUNCH + 2 * int(words[end + _ARGUMENTS])
         tables.append(np.concatenate([[count, words[1], 0], words[start:end]], dtype=np.int64))
     return tables
 
@@ -110,8 +113,8 @@ class Tables:
         start = _HEADER
         for launch, own in zip(launches, self._private, strict=True):
             if dims.names_in(work := (launch.routine.items, launch.work)):
-                self._item_words.setdefault(work, []).append(start + 1)
-            start += 6 + 2 * (len(launch.arguments) + len(own))
+                self._item_words.setdefault(work, []).append(start + _ITEMS)
+            start += _LAUNCH + 2 * (len(launch.arguments) + len(own))
             for name in launch.routine.sizes:
                 self._size_words.setdefault(name, []).append(start + 1)
                 start += 2
@@ -134,7 +137,7 @@ class Tables:
         for unknown, places in self._item_words.items():
             items, work = (dims.evaluate(dim, sizes) for dim in unknown)
             words[places] = items
-            words[1:][places] = grain = self._grain(items, work)
+            words[_GRAIN - _ITEMS :][places] = grain = self._grain(items, work)
             is_parallel |= grain > 0
             total += items * work * len(places)
         return Table(words, template.table.scratch_bytes, is_parallel, total)
@@ -160,8 +163,8 @@ class Tables:
         pieces = []
         tables = cut(whole.words, np.diff([*starts, len(self._launches)]).tolist())
         for table, first, (step, grain) in zip(tables, starts, steps, strict=True):
-            if step and table[_GRAIN]:
-                table[_GRAIN] = grain
+            if step and table[_HEADER + _GRAIN]:
+                table[_HEADER + _GRAIN] = grain
             pieces.append(Piece(table, first, step))
         return pieces
 

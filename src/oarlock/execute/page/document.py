@@ -14,6 +14,7 @@ from typing import Any
 
 from oarlock.execute.page.cards import Card, Sheet
 from oarlock.execute.page.layout import HEIGHT, INPUT_HEIGHT, WIDTH, Box, lay_out
+from oarlock.execute.report import counted
 
 #: The characters of a fixed width that fit on a card: large ones, and small ones.
 _LARGE, _SMALL = 34, 39
@@ -93,7 +94,7 @@ class _Writer:
     def _facts(self, sheet: Sheet) -> str:
         cards = list(self._within(sheet))
         kernels, hosted = (sum(card.kind == kind for card in cards) for kind in ("kernel", "host"))
-        facts = [_count(kernels, "kernel"), *[_count(hosted, "host step")] * bool(hosted)]
+        facts = [counted(kernels, "kernel"), *[counted(hosted, "host step")] * bool(hosted)]
         if sheet.obstacle:
             facts.append(f"not measured, as {sheet.obstacle}")
         elif sheet.nanoseconds:
@@ -279,10 +280,6 @@ def _cut(text: str, room: int) -> str:
         if used >= room and (used > room or place + 1 < len(text)):
             return f"{text[:place]}…"
     return text
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _scaled(amount: float, units: Sequence[str]) -> str:
