@@ -33,7 +33,7 @@ CAST_OPERANDS = {
     "flash_attn": 3,
 }
 
-#: Views, writes, and ops that are told their dtype. So is any op whose name ends in "_".
+#: Never cast: views, writes, and ops that are told their dtype. Nor is one whose name ends in "_".
 UNCAST = _names(
     """arange as_complex as_real as_strided assign cast complex diagonal flatten full linspace
     logspace moveaxis narrow reshape set_value slice squeeze swap_axes tensor_unfold to_tensor

@@ -34,8 +34,16 @@ def require_types(owner: object, kinds: Any, needed: str, **values: Any) -> None
         require(owner, name, value, isinstance(value, kinds), needed, TypeError)
 
 
+def require_numbers(owner: object, **values: Any) -> None:
+    """Refuse text, as YAML makes of 1e-4, and several numbers. Any type of number passes."""
+    for name, value in values.items():
+        holds = not isinstance(value, str | list | tuple)
+        require(owner, name, value, holds, "a number", TypeError)
+
+
 def require_within(owner: object, limit: float = math.inf, **values: Any) -> None:
     """Each value must be at least 0 and less than `limit`. A tensor's may change, so it passes."""
+    require_numbers(owner, **values)
     needed = "at least 0" + (f" and less than {limit}" if limit < math.inf else "")
     for name, value in values.items():
         holds = isinstance(value, Handle) or (value is not None and 0 <= value < limit)

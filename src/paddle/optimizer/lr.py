@@ -14,7 +14,7 @@ from paddle.optimizer._cyclic import (
     CyclicLR,
     OneCycleLR,
 )
-from paddle.optimizer._numbers import require, require_types
+from paddle.optimizer._numbers import require, require_numbers, require_types
 from paddle.optimizer._scheduler import LRScheduler
 from paddle.tensor.tensor import Tensor
 
@@ -141,6 +141,7 @@ class PolynomialDecay(LRScheduler):
         verbose: bool = False,
     ) -> None:
         _require_count(self, "decay_steps", decay_steps)
+        require_numbers(self, end_lr=end_lr, power=power)
         require(self, "power", power, power > 0, "positive", AssertionError)
         self.decay_steps, self.end_lr, self.power, self.cycle = decay_steps, end_lr, power, cycle
         super().__init__(learning_rate, last_epoch, verbose)
@@ -171,6 +172,7 @@ class LinearWarmup(LRScheduler):
         kinds = int | float | LRScheduler
         require_types(self, kinds, "a number or an LRScheduler", learning_rate=learning_rate)
         _require_count(self, "warmup_steps", warmup_steps)
+        require_numbers(self, start_lr=start_lr, end_lr=end_lr)
         require(self, "end_lr", end_lr, end_lr > start_lr, "more than start_lr", AssertionError)
         self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
         self.start_lr, self.end_lr = start_lr, end_lr

@@ -28,6 +28,9 @@ Rate: TypeAlias = float | LRScheduler
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | None
 Decay: TypeAlias = float | Tensor | WeightDecayRegularizer | None
 
+#: The options that are off if they are None.
+_OPTIONAL = {"grad_clip", "lazy_mode", "use_nesterov", "centered", "exclude_from_weight_decay_fn"}
+
 
 class Optimizer(OptimizerState):
     """The base of optimizers. A subclass defines `_append_optimize_op`, or `step`.
@@ -49,8 +52,12 @@ class Optimizer(OptimizerState):
         super().__init__()
         if parameters is None and not static_mode.builder():
             raise AttributeError(f"{type(self).__name__}: parameters must be given.")
-        is_list = not isinstance(parameters, Tensor | dict)
-        require(self, "parameters", type(parameters), is_list, "a list", TypeError)
+        # A layer or its method cannot be listed. A container of parameters can, though callable.
+        is_list = not isinstance(parameters, Tensor | dict) and (
+            isinstance(parameters, Iterable) or not callable(parameters)
+        )
+        needed = "a list such as model.parameters()"
+        require(self, "parameters", type(parameters), is_list, needed, TypeError)
         kinds = float | LRScheduler
         require_types(self, kinds, "a float or an LRScheduler", learning_rate=learning_rate)
         require_types(self, ClipGradBase | None, "a ClipGradBy... or None", grad_clip=grad_clip)
@@ -87,6 +94,10 @@ class Optimizer(OptimizerState):
         return {"weight_decay": self.regularization, "grad_clip": self._grad_clip}
 
     def _add_param_group(self, param_group: dict[str, Any]) -> None:
+        if "params" not in param_group:
+            raise KeyError(
+                f"{type(self).__name__}: a group needs 'params', but has {list(param_group)}."
+            )
         given = param_group["params"]
         require(self, "a group's params", set, not isinstance(given, set), "ordered", TypeError)
         params = param_group["params"] = [given] if isinstance(given, Tensor) else list(given)
@@ -115,7 +126,13 @@ class Optimizer(OptimizerState):
 
     def _option(self, name: str) -> Any:
         """The present group's value for an option, or else the optimizer's."""
-        return self._group[name] if name in self._group else getattr(self, f"_{name}")
+        if name not in self._group:
+            return getattr(self, f"_{name}")
+        value = self._group[name]
+        # As a number, None would become NaN, and so would every weight.
+        if value is None and name not in _OPTIONAL:
+            raise TypeError(f"{type(self).__name__}: a group's {name} must not be None.")
+        return value
 
     # The learning rate
 
@@ -344,6 +361,8 @@ class Optimizer(OptimizerState):
 
     def set_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Go on from where `state_dict` was taken, with parameters of the same names."""
+        is_dict = not isinstance(state_dict, str)
+        require(self, "state_dict", state_dict, is_dict, "a dict such as paddle.load(path)")
         tensors, rate = dict(state_dict), self._learning_rate
         schedule = tensors.pop("LR_Scheduler", None)
         # A schedule that is a function of the epoch may be left to start afresh.
