@@ -149,13 +149,22 @@ def new_parameter(
     shape: Sequence[int], dtype: DTypeLike, initializer: Callable[..., Any], **attributes: Any
 ) -> EagerParamBase:
     """A parameter that `initializer` has filled, or under `LazyGuard` will fill."""
-    sizes, kind = [operator.index(size) for size in shape], to_engine(dtype)
+    name, kind = attributes["name"], to_engine(dtype)
+    try:
+        sizes = [operator.index(size) for size in shape]
+    except TypeError:
+        raise TypeError(f"{name}: the shape must be a list of integers, not {shape!r}.") from None
     if min(sizes, default=0) < 0:
-        raise AssertionError(f"A parameter's sizes must not be negative, but are {sizes}.")
+        raise AssertionError(f"{name}: the sizes must not be negative, but are {sizes}.")
+    # To call a class would make an initializer, and leave the parameter at zero.
+    if isinstance(initializer, type) or not callable(initializer):
+        raise TypeError(
+            f"{name}: the initializer must be an instance such as Normal(), not {initializer!r}."
+        )
     checked_type(tuple(sizes), kind)
     if (builder := static_mode.builder()) is not None:
         return builder.new_parameter(sizes, kind, initializer, attributes)
-    names.claim(attributes["name"])
+    names.claim(name)
     is_lazy = _laziness.depth > 0
     blank = np.array(np.nan if is_lazy and kind in dtypes.INEXACT else 0, kind)
     # A parameter outlives the call that makes it, so it is never part of a graph.

@@ -219,7 +219,7 @@ def mish(x: Tensor, name: str | None = None) -> Tensor:
 @input_alias
 def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None = None) -> Tensor:
     """`leaky_relu` with a tensor of one slope, or of one for each channel."""
-    return activations.prelu(x, weight, data_format[1:2] != "C")
+    return activations.prelu(x, weight, data_format[1:2] not in ("C", "c"))
 
 
 @input_alias

@@ -140,8 +140,8 @@ def pad(
     """`x` with elements before and after it, by pairs of widths. A negative width crops.
 
     They are a "constant" `value`, or "reflect", "replicate" or "circular" ones of `x`. With a pair
-    for every axis, the first is for the first axis. With fewer, it is for the last that is not the
-    channels'.
+    for every axis, the first is for the first axis. With fewer, it is for the last axis.
+    `data_format` counts only with a pair for each axis of space, and then skips the channels.
     """
     if mode not in ("constant", "reflect", "replicate", "circular"):
         raise AssertedError(

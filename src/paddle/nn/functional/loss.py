@@ -9,6 +9,7 @@ from paddle import tensor as T
 from paddle._core.aliases import aliased, target_alias
 from paddle._core.static_mode import one_op
 from paddle._ops import losses
+from paddle.nn._arguments import require_tensor
 from paddle.nn.functional._reducing import reduced, require_paired, require_shapes, weighted
 from paddle.tensor._derived import rounded_once
 from paddle.tensor.tensor import Tensor
@@ -184,6 +185,8 @@ def gaussian_nll_loss(
 
     `variance` counts as at least `epsilon`, and may lack the last axis.
     """
+    for operand in (input, variance):
+        require_tensor("gaussian_nll_loss", operand)
     variance = variance.unsqueeze(-1) if variance.ndim < input.ndim else variance
     if state.trace is None and (variance < 0).any():
         raise ValueError("gaussian_nll_loss: no variance may be negative, but one is.")

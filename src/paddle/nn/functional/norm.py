@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from oarlock.base import dtypes
-from paddle._core.aliases import aliased, input_alias
-from paddle._core.handle import Handle, require_tensors, unwrap
+from paddle._core.aliases import Function, aliased, input_alias
+from paddle._core.handle import Handle, require_tensors
 from paddle._ops import normalization
+from paddle.nn._arguments import require_tensor
 from paddle.tensor._results import deliver
 from paddle.tensor.math import clip
 from paddle.tensor.norms import vector_norm
@@ -96,7 +98,21 @@ def instance_norm(
     return normalization.instance_norm(x, weight, bias, None, eps, data_format)
 
 
+def _also_in_pytorchs_order(function: Function) -> Function:
+    """There `weight` and `bias` come before `epsilon`, and the later ones may be keywords."""
+    names = "weight", "bias", "epsilon", "data_format", "name"
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > 2 and isinstance(args[2], Handle | None):
+            return function(*args[:2], **dict(zip(names, args[2:], strict=False)), **kwargs)
+        return function(*args, **kwargs)
+
+    return call  # type: ignore[return-value]
+
+
 @_input_and_eps
+@_also_in_pytorchs_order
 def group_norm(
     x: Tensor,
     num_groups: int,
@@ -107,8 +123,7 @@ def group_norm(
     name: str | None = None,
 ) -> Tensor:
     """Normalise each group of channels of each sample. PyTorch's order of arguments works too."""
-    if isinstance(epsilon, Handle | None):
-        weight, bias, epsilon = epsilon, weight, 1e-05 if bias is None else bias
+    epsilon = 1e-05 if epsilon is None else epsilon
     return normalization.group_norm(x, weight, bias, num_groups, epsilon, data_format)
 
 
@@ -135,5 +150,6 @@ def normalize(
     name: str | None = None,
 ) -> Tensor:
     """`x` over its `p`-norm along `axis`, which counts as at least `epsilon`."""
-    wide = x.astype(dtypes.computed_in(unwrap(x, "normalize").dtype))
+    require_tensor("normalize", x)
+    wide = x.astype(dtypes.computed_in(x._impl.dtype))
     return deliver((wide / clip(vector_norm(wide, p, axis, True), epsilon)).astype(x.dtype), out)

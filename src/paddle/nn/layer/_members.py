@@ -183,7 +183,10 @@ class Members:
     def add_sublayer(self, name: str, sublayer: Layer | None) -> Any:
         """Hold `sublayer` under `name`, and return it."""
         if not isinstance(sublayer, Members | None):
-            raise AssertionError(f"A sublayer must be a Layer, but is {type(sublayer).__name__}.")
+            raise AssertionError(
+                f"{type(self).__name__}: the sublayer {name!r} must be an instance of Layer, "
+                f"but is {sublayer!r}."
+            )
         self._sub_layers[name] = sublayer
         return sublayer
 

@@ -153,6 +153,7 @@ class State(Members):
         An entry that is absent or has the wrong shape is skipped with a warning. The keys are
         dotted paths, or without `use_structured_name` the parameters' own names.
         """
+        _require_dict("set_state_dict", state_dict)
         matches, missing, used = [], [], set()
         for path, tensor in self._state_dict_impl(use_hook=False).items():
             key = path if use_structured_name else tensor.name
@@ -181,6 +182,7 @@ class State(Members):
 
         With `assign`, the layer's tensors also take the dtypes of the given ones.
         """
+        _require_dict("load_state_dict", state_dict)
         own = self._state_dict_impl(use_hook=False)
         fitting = {
             key
@@ -320,6 +322,13 @@ def _replace(tensor: Tensor, change: Callable[[Tensor], Tensor]) -> None:
             # The leaf has the hooks.
             tensor._impl.requires_grad, tensor._impl.node = True, old.node
             tensor.grad = grad
+
+
+def _require_dict(op: str, given: Any) -> None:
+    if not hasattr(given, "get"):
+        raise AttributeError(
+            f"{op}: a dict such as paddle.load(path) is needed, but got {type(given).__name__}."
+        )
 
 
 def _shape_of(value: Any) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from paddle._core.aliases import aliased, input_alias
 from paddle.framework.param_attr import ParamAttrLike
 from paddle.nn import functional as F
+from paddle.nn._arguments import require_tensor
 from paddle.nn.initializer import Constant
 from paddle.nn.layer._configured import Configured
 from paddle.tensor.tensor import Tensor
@@ -337,7 +338,8 @@ class Softmax2D(Configured):
     """The softmax over the channels of [C, H, W] or [N, C, H, W]."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim not in (3, 4):
+        if getattr(x, "ndim", None) not in (3, 4):
+            require_tensor("Softmax2D", x)
             raise AssertionError(f"Softmax2D: x must have 3 or 4 axes, but is {list(x.shape)}.")
         return F.softmax(x, -3)
 

@@ -10,6 +10,7 @@ from paddle._core.dtype import DTypeLike, get_default_dtype
 from paddle._core.place import PlaceLike
 from paddle._ops.arguments import Axes, ShapeLike
 from paddle.framework.param_attr import ParamAttrLike
+from paddle.nn._arguments import require_sizes
 from paddle.nn.functional import common
 from paddle.nn.functional.input import embedding
 from paddle.nn.layer.layers import Layer
@@ -118,6 +119,7 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype or get_default_dtype())
+        require_sizes(self, num_embeddings=num_embeddings, embedding_dim=embedding_dim)
         self._size = size = [num_embeddings, embedding_dim]
         if min(size) <= 0:
             raise ValueError(f"Embedding: both sizes must be positive, but they are {size}.")

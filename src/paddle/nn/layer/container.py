@@ -117,7 +117,14 @@ class Sequential(_LayerSequence):
         if len(layers) == 1 and isinstance(layers[0], Mapping):
             layers = tuple(layers[0].items())
         for number, item in enumerate(layers):
-            self.add_sublayer(*(item if isinstance(item, list | tuple) else (str(number), item)))
+            pair = item if isinstance(item, list | tuple) else (str(number), item)
+            if len(pair) != 2 or isinstance(pair[0], Layer):
+                raise TypeError(
+                    f"{type(self).__name__}: each argument must be a Layer or a (name, Layer) "
+                    f"pair, but one is a {type(item).__name__} of {len(pair)} items. "
+                    "To pass a list, write Sequential(*layers)."
+                )
+            self.add_sublayer(*pair)
 
     def __getitem__(self, name: Any) -> Any:
         if isinstance(name, slice):

@@ -13,6 +13,7 @@ from paddle._ops.arguments import ShapeLike
 from paddle._ops.images import PaddingLike, to_steps
 from paddle.framework.param_attr import ParamAttrLike
 from paddle.nn import functional as F
+from paddle.nn._arguments import require_sizes
 from paddle.nn.initializer import Normal
 from paddle.nn.layer.layers import Layer
 from paddle.tensor.tensor import Tensor
@@ -42,6 +43,7 @@ class _ConvNd(Layer):
         output_padding: ShapeLike = 0,
     ) -> None:
         super().__init__(dtype=dtype or get_default_dtype())
+        require_sizes(self, in_channels=in_channels, out_channels=out_channels, groups=groups)
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(
                 f"{type(self).__name__}: groups must divide {in_channels} and {out_channels}, "

@@ -9,6 +9,7 @@ from typing import Any
 from paddle import tensor as T
 from paddle.framework.param_attr import ParamAttrLike
 from paddle.nn import functional as F
+from paddle.nn._arguments import require_sizes
 from paddle.nn.layer.container import LayerList, ParameterList
 from paddle.nn.layer.layers import Layer
 from paddle.tensor.tensor import Tensor
@@ -30,6 +31,7 @@ class HSigmoidLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        require_sizes(self, num_classes=num_classes)
         if num_classes < 2 and not is_custom:
             raise ValueError(f"HSigmoidLoss: 2 classes or more are needed, not {num_classes}.")
         self._num_classes, nodes = num_classes, num_classes - (not is_custom)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from oarlock.base import dtypes
@@ -16,6 +16,7 @@ from paddle._core.place import PlaceLike, making_at
 from paddle._ops.arguments import to_axis, to_dims
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn import functional as F
+from paddle.nn._arguments import activation_in, require_sizes, require_tensor
 from paddle.nn.initializer import Constant, Normal
 from paddle.nn.layer._configured import Configured
 from paddle.nn.layer._synchronized import synchronized_batch_norm
@@ -58,7 +59,8 @@ class _Norm(Configured):
         )
 
     def _require_rank(self, x: Tensor) -> None:
-        if self._ranks and x.ndim not in self._ranks:
+        if self._ranks and getattr(x, "ndim", None) not in self._ranks:
+            require_tensor(type(self).__name__, x)
             ranks = " or ".join(map(str, self._ranks))
             raise ValueError(
                 f"{type(self).__name__}: {ranks} axes are needed, not {list(x.shape)}."
@@ -206,7 +208,7 @@ class BatchNorm(_BatchNormBase):
 
     def forward(self, input: Tensor) -> Tensor:
         result = super().forward(input)
-        return getattr(F, self._act)(result) if self._act else result
+        return activation_in(F, self, self._act)(result) if self._act else result
 
 
 class SyncBatchNorm(_BatchNormBase):
@@ -252,8 +254,10 @@ class SyncBatchNorm(_BatchNormBase):
             new.weight, new.bias = layer.weight, layer.bias
             new._parameters = layer._parameters
             return new.train(layer.training)
-        for name, sublayer in list(layer.named_children()):
-            layer.add_sublayer(name, cls.convert_sync_batchnorm(sublayer))
+        # `named_children` would give a layer that is used twice under its first name alone.
+        for name, sublayer in list(layer._sub_layers.items()):
+            if sublayer is not None:
+                layer.add_sublayer(name, cls.convert_sync_batchnorm(sublayer))
         return layer
 
 
@@ -381,6 +385,8 @@ class LayerNorm(_Norm):
         name: str | None = None,
     ) -> None:
         super().__init__(name)
+        if not isinstance(normalized_shape, Iterable):
+            require_sizes(self, normalized_shape=normalized_shape)
         self._normalized_shape, self._epsilon = list(map(int, to_dims(normalized_shape))), epsilon
         with making_at(device):
             self.weight, self.bias = self._affine(
@@ -444,6 +450,7 @@ class SpectralNorm(Layer):
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        require_tensor("SpectralNorm", x)
         matrix, u, v = x.moveaxis(self._dim, 0).flatten(1), self.weight_u, self.weight_v
         for _ in range(self._power_iters):
             v = F.normalize(u @ matrix.detach(), axis=0, epsilon=self._eps)

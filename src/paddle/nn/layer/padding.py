@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any
 
 from paddle._core.aliases import input_alias
@@ -53,7 +54,7 @@ class _Pad(Configured):
         self, rank: int, padding: Any, mode: str, value: float, data_format: str, name: str | None
     ) -> None:
         super().__init__(name)
-        self.padding = [padding] * (2 * rank) if isinstance(padding, int) else padding
+        self.padding = [padding] * (2 * rank) if isinstance(padding, Integral) else padding
         self._mode, self.value, self._data_format = mode, value, data_format
 
     @input_alias

@@ -8,6 +8,7 @@ from typing import Any
 from paddle._core.requirements import require_rank
 from paddle._ops.recurrent import sequence_lengths
 from paddle.framework.param_attr import ParamAttrLike
+from paddle.nn._arguments import require_sizes
 from paddle.nn._nests import chosen, first_tensor, mapped, tensors_in
 from paddle.nn.functional import common
 from paddle.nn.functional.input import sequence_mask
@@ -150,6 +151,7 @@ class RNNBase(LayerList):
         super().__init__()
         if direction not in ("forward", "bidirect", "bidirectional"):
             raise ValueError(f"direction must be 'forward' or 'bidirect', but is {direction!r}.")
+        require_sizes(self, hidden_size=hidden_size, num_layers=num_layers)
         if num_layers < 1:
             raise ValueError(f"num_layers must be positive, but is {num_layers}.")
         self.mode, self.input_size, self.hidden_size = mode, input_size, hidden_size

@@ -11,6 +11,7 @@ from paddle._core.following import beside_operands
 from paddle._core.requirements import require_rank
 from paddle._ops.recurrent import rnn
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
+from paddle.nn._arguments import require_sizes
 from paddle.nn._nests import first_tensor
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
@@ -75,6 +76,7 @@ class StandardCell(RNNCellBase):
         self, input_size: int, hidden_size: int, gates: int, attrs: list[Any], proj_size: int = 0
     ) -> None:
         super().__init__()
+        require_sizes(self, hidden_size=hidden_size)
         if hidden_size <= 0:
             raise ValueError(
                 f"{type(self).__name__}: hidden_size must be positive, but is {hidden_size}."

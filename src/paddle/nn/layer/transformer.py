@@ -14,6 +14,7 @@ from paddle._core.requirements import require_rank
 from paddle._ops.attention import attention
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn import functional
+from paddle.nn._arguments import activation_in, require_sizes, require_tensor
 from paddle.nn.layer.common import Dropout, Linear
 from paddle.nn.layer.container import LayerList
 from paddle.nn.layer.layers import Layer
@@ -63,7 +64,10 @@ def _convert_param_attr_to_list(param_attr: ParamAttrLike, n: int) -> list[Any]:
 
 def _convert_attention_mask(attn_mask: Tensor | None, dtype: DTypeLike) -> Tensor | None:
     """A mask to add to the scores. Of a bool or integer one, 0 hides a key."""
-    if attn_mask is None or attn_mask._impl.dtype == to_engine(dtype):
+    if attn_mask is None:
+        return None
+    require_tensor("attn_mask", attn_mask)
+    if attn_mask._impl.dtype == to_engine(dtype):
         return attn_mask
     if attn_mask._impl.dtype in dtypes.FLOATS:
         return cast(attn_mask, dtype)
@@ -71,6 +75,7 @@ def _convert_attention_mask(attn_mask: Tensor | None, dtype: DTypeLike) -> Tenso
 
 
 def _require_positive(layer: Layer, **sizes: int) -> None:
+    require_sizes(layer, **sizes)
     for name, size in sizes.items():
         if size <= 0:
             raise AssertionError(f"{type(layer).__name__}: {name} must be positive, not {size}.")
@@ -192,7 +197,7 @@ class _TransformerLayer(Layer):
         super().__init__()
         _require_positive(self, d_model=d_model, nhead=nhead, dim_feedforward=dim_feedforward)
         self.normalize_before = normalize_before
-        self.activation = getattr(functional, activation)
+        self.activation = activation_in(functional, self, activation)
         parts = range(1, len(self._attentions) + 2)
         weights = _convert_param_attr_to_list(weight_attr, len(parts))
         biases = _convert_param_attr_to_list(bias_attr, len(parts))
@@ -279,6 +284,12 @@ class TransformerDecoderLayer(_TransformerLayer):
 class _Stack(Layer):
     def __init__(self, first: Layer, num_layers: int, norm: Layer | None) -> None:
         super().__init__()
+        require_sizes(self, num_layers=num_layers)
+        if num_layers > 1 and not hasattr(first, "_config"):
+            raise AttributeError(
+                f"{type(self).__name__}: the layer must be an instance of TransformerEncoderLayer "
+                f"or TransformerDecoderLayer, or keep its arguments in _config, but is {first!r}."
+            )
         self.layers = LayerList(
             type(first)(**first._config) if number else first for number in range(num_layers)
         )

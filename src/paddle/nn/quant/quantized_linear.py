@@ -122,9 +122,8 @@ def weight_quantize(
     else:
         filled = T.concat([wide, wide.new_zeros([-inputs % group_size, outputs])])
         peaks = filled.abs().reshape([-1, group_size, outputs]).amax(1)
-    scale = peaks / (2 ** (_BITS[algo] - 1) - 1)
-    scale = scale if algo == "llm.int8" else scale.astype(x.dtype)
     top = 2 ** (_BITS[algo] - 1) - 1
+    scale = peaks / top if algo == "llm.int8" else (peaks / top).astype(x.dtype)
     levels = _nearest(wide, _spread(op, scale, inputs, outputs, group_size)).clip(-top, top)
     return _packed(levels.T, algo), scale
 
