@@ -1,4 +1,4 @@
-"""Paddle's `FLAGS_*`. Each starts from the environment variable of its name."""
+"""Paddle's `FLAGS_*`. Each that has an effect starts from the environment variable of its name."""
 
 import functools
 import os

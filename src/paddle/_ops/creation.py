@@ -1,4 +1,4 @@
-"""Ops that make tensors: from data, from a shape, and at random."""
+"""Ops that make tensors: from data, from a shape, and of the sizes of another."""
 
 import math
 from typing import Any

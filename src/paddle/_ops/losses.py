@@ -11,7 +11,7 @@ from oarlock.composites.alignments import IMPOSSIBLE
 from oarlock.composites.composite import Composite
 from oarlock.core.tensor import Tensor
 from oarlock.primitives.arithmetic import floor_divide, maximum, remainder
-from oarlock.primitives.conversion import cast, stop_gradient, widened
+from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.elementwise import lift, require_dtype
 from oarlock.primitives.extern import checked
 from oarlock.primitives.indexing import coordinates, gather_p, take_along_p
@@ -22,6 +22,7 @@ from oarlock.primitives.sources import full, iota, zeros
 from oarlock.primitives.transcendental import log
 from paddle._core.promotion import promote, to_inexact
 from paddle._ops.arguments import to_axis
+from paddle._ops.neural import scaled_gradient
 from paddle._ops.table import Op, op
 from paddle._ops.tokens import checked_ids
 
@@ -174,11 +175,6 @@ def _sequences(labels: Tensor, lengths: Tensor, classes: Dim, blank: int) -> Ten
     return checked_ids(select(iota(padded.shape[1]) < lengths, padded, blank), classes, "label")
 
 
-def _scaled_gradient(x: Tensor, factor: Any) -> Tensor:
-    """`x`, whose gradient is multiplied by `factor`."""
-    return stop_gradient(x) + (x - stop_gradient(x)) * factor
-
-
 @op("warpctc", tensors=4)
 def ctc(
     logits: Tensor, labels: Tensor, frames: Tensor, lengths: Tensor, blank: int, by_frames: bool
@@ -204,7 +200,7 @@ def ctc(
     )[0]
     found = select(found > -IMPOSSIBLE / 2, zeros(found), found)
     if by_frames:
-        found = _scaled_gradient(found, 1 / cast(maximum(flattened(frames), 1), found.dtype))
+        found = scaled_gradient(found, 1 / cast(maximum(flattened(frames), 1), found.dtype))
     return cast(found, logits.dtype)
 
 
@@ -222,7 +218,7 @@ def transducer(
     moves = narrow(x, 3, blank, 1), take_along_p(x, broadcast(named, (*x.shape[:3], 1)), axis=3)
     # The bound keeps the differences of running sums accurate.
     blanks, emits = (maximum(cast(reshape(n, x.shape[:3]), dtypes.float64), -1e6) for n in moves)
-    finished = alignments.transducer(blanks, _scaled_gradient(emits, 1 + eagerness)) + blanks
+    finished = alignments.transducer(blanks, scaled_gradient(emits, 1 + eagerness)) + blanks
     last = (frames - 1) * columns + lengths
     found = take_along_p(reshape(finished, (batch, time * columns)), last, axis=1)
     return cast(-flattened(found), x.dtype)

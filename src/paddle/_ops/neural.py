@@ -6,7 +6,7 @@ from oarlock.base import dims, dtypes
 from oarlock.base.errors import ArgumentError, PromotionError
 from oarlock.composites import activations, dropping
 from oarlock.core.tensor import Tensor
-from oarlock.primitives.conversion import cast, copy, widened
+from oarlock.primitives.conversion import cast, copy, stop_gradient, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.movement import reshape, transpose
 from paddle._ops.arguments import to_axes, to_axis, to_number
@@ -19,6 +19,11 @@ def floats(x: Tensor) -> Tensor:
     """`x`, which must hold real floats."""
     require_dtype(x.dtype, dtypes.FLOATS)
     return x
+
+
+def scaled_gradient(x: Tensor, factor: Any) -> Tensor:
+    """`x`, whose gradient is multiplied by `factor`."""
+    return stop_gradient(x) + (x - stop_gradient(x)) * factor
 
 
 def _along_axis(name: str, composite: Any) -> Op:

@@ -16,7 +16,7 @@ from oarlock.primitives.arithmetic import floor, minimum
 from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.logic import equal, select
-from oarlock.primitives.movement import replaced, reshape
+from oarlock.primitives.movement import flattened, replaced, reshape
 from oarlock.primitives.reduction import total
 from oarlock.primitives.sources import full, iota
 from oarlock.primitives.taps import Filter, taps
@@ -134,14 +134,10 @@ def _plane_starts(planes: Shape, size: Dim, rank: int) -> Tensor:
     return reshape(iota(dims.product(planes)) * size, (*planes, *[1] * rank))
 
 
-def _flat(x: Tensor) -> Tensor:
-    return reshape(x, (dims.product(x.shape),))
-
-
 def _maxima_of_bins(x: Tensor, bins: Sequence[Bins]) -> list[Tensor]:
     mask = pooling.positions_of_maxima(x, bins)
     starts = _plane_starts(x.shape[:2], dims.product(x.shape[2:]), len(bins))
-    taken = indexing.gather_p(_flat(x), _flat(starts + cast(mask, dtypes.int64)), axis=0)
+    taken = indexing.gather_p(flattened(x), flattened(starts + cast(mask, dtypes.int64)), axis=0)
     return [reshape(taken, mask.shape), mask]
 
 
@@ -291,9 +287,9 @@ def _unpool(name: str, rank: int) -> Op:
         size, offsets = dims.product(space), cast(mask, dtypes.int64)
         # A negative offset is moved out of range, so that it is refused and not wrapped.
         offsets = indexing.normalize_p(select(offsets < 0, offsets - size, offsets), size=size)
-        positions = _flat(_plane_starts(x.shape[:2], size, rank) + offsets)
+        positions = flattened(_plane_starts(x.shape[:2], size, rank) + offsets)
         zeros = full((dims.product(x.shape[:2]) * size,), 0, x.dtype)
-        result = indexing.scatter_p(zeros, positions, _flat(x), axis=0)
+        result = indexing.scatter_p(zeros, positions, flattened(x), axis=0)
         return reshape(result, (*x.shape[:2], *space))
 
     return apply

@@ -17,17 +17,15 @@ from oarlock.primitives.indexing import (
     scatter_p,
     take_along_p,
 )
+from oarlock.primitives.linear import as_column
 from oarlock.primitives.logic import equal, select
 from oarlock.primitives.movement import broadcast, concat, flattened, narrow, reshape
 from oarlock.primitives.reduction import greatest, total
 from oarlock.primitives.sources import full, iota
 from oarlock.primitives.transcendental import power
 from paddle._ops.arguments import to_dim, to_number
+from paddle._ops.neural import scaled_gradient
 from paddle._ops.table import op
-
-
-def _column(x: Tensor) -> Tensor:
-    return reshape(x, (*x.shape, 1))
 
 
 def checked_ids(ids: Tensor, count: Dim, what: str = "id") -> Tensor:
@@ -56,14 +54,14 @@ def embedding(ids: Tensor, weight: Tensor, padding: Any, scales_gradient: bool) 
     if scales_gradient:
         ones = full(numbers.shape, 1, dtypes.float32)
         uses = scatter_add_p(full((count,), 0, dtypes.float32), numbers, ones, axis=0)
-        share = cast(_column(1 / gather_p(uses, numbers, axis=0)), rows.dtype)
-        rows = stop_gradient(rows) + (rows - stop_gradient(rows)) * share
+        share = cast(as_column(1 / gather_p(uses, numbers, axis=0)), rows.dtype)
+        rows = scaled_gradient(rows, share)
     if padding is not None:
         if not -count <= (padding := to_dim(padding)) < count:
             raise ArgumentError(
                 f"padding_idx must be from {-count} to {count - 1}, but is {padding}."
             )
-        rows = select(_column(equal(numbers, padding % count)), 0, rows)
+        rows = select(as_column(equal(numbers, padding % count)), 0, rows)
     return reshape(rows, (*ids.shape, weight.shape[1]))
 
 
@@ -90,14 +88,14 @@ def _greatest_number(x: Tensor) -> Any:
 def one_hot(ids: Tensor, count: Any) -> Tensor:
     if (count := to_dim(count)) == -1:
         count = int(_greatest_number(ids)) + 1
-    return cast(equal(_column(checked_ids(ids, count)), iota(count)), dtypes.float32)
+    return cast(equal(as_column(checked_ids(ids, count)), iota(count)), dtypes.float32)
 
 
 @op("sequence_mask")
 def sequence_mask(lengths: Tensor, size: Any, dtype: DType) -> Tensor:
     lengths = cast(stop_gradient(lengths), dtypes.int64)
     size = dims.maximum(to_dim(_greatest_number(lengths)), 0) if size is None else to_dim(size)
-    return cast_p(iota(size) < _column(lengths), dtype=dtype)
+    return cast_p(iota(size) < as_column(lengths), dtype=dtype)
 
 
 @op("gather_tree", tensors=2)

@@ -1,6 +1,8 @@
 """The two products from which the others, and all their gradients, are made. They run on the host.
 
 Entry `n` of the sparse matrix is at `rows[n]`, `columns[n]`.
+The engine's `sparse_product` will not do here: its entries are real constants, while these may be
+complex and need gradients.
 """
 
 from __future__ import annotations
