@@ -4,15 +4,18 @@ Ops do not test the type of every argument, which would slow each call that work
 """
 
 import dis
+import functools
 import reprlib
 import traceback
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from oarlock.base.errors import NotATensorError, OarlockError
 from oarlock.core.tensor import Tensor
 from paddle._core.blame import blamed
 from paddle._core.handle import Handle
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: What a wrong argument makes Python or NumPy raise.
 ACCIDENTS = (ArithmeticError, AttributeError, IndexError, TypeError, ValueError)
@@ -42,6 +45,20 @@ def explain(
     else:
         error.add_note(f"{name}: an argument is not valid. {got}")
     error._op = name  # type: ignore[attr-defined]
+
+
+def explained(function: Function) -> Function:
+    """`explain` the errors of a function that is no op of the table, and slow beside one call."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except ACCIDENTS as error:
+            explain(error, function.__name__, args, kwargs)
+            raise
+
+    return call  # type: ignore[return-value]
 
 
 class _MissingTensorError(NotATensorError, AttributeError):

@@ -12,7 +12,7 @@ LIBRARIES.add("paddle")
 
 Error = TypeVar("Error", bound=OarlockError)
 
-_OP_MODULE = re.compile(r"paddle\.(tensor|linalg|fft|signal|nn\.functional)(\.[a-z]\w*)*")
+_OP_MODULE = re.compile(r"paddle\.(tensor|linalg|fft|signal|sparse|nn\.functional)(\.[a-z]\w*)*")
 _PUBLIC_FUNCTION = re.compile(r"(Tensor\.)?[a-z]\w*")
 
 

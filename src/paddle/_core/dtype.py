@@ -9,7 +9,10 @@ import numpy as np
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array, DType
+from oarlock.base.errors import ArgumentError, PromotionError
 from oarlock.base.state import state
+from paddle._core.blame import blamed
+from paddle._core.handle import Handle
 
 
 class DataType(enum.Enum):
@@ -94,9 +97,11 @@ def to_engine(kind: DTypeLike | None, otherwise: DType | None = None) -> DType:
         return _default if otherwise is None else otherwise
     try:
         return _TO_ENGINE[kind if isinstance(kind, enum.Enum) else np.dtype(kind)]
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError) as error:
         names = ", ".join(sorted(map(str, _FROM_ENGINE)))
-        raise TypeError(f"The dtype must be one of {names}, but is {kind!r}.") from None
+        found = "a Tensor" if isinstance(kind, Handle) else repr(kind)
+        refusal = ArgumentError if isinstance(error, ValueError) else PromotionError
+        raise blamed(refusal(f"the dtype must be one of {names}, but is {found}.")) from None
 
 
 def names_dtype(item: object) -> bool:

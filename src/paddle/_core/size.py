@@ -6,26 +6,39 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from oarlock.base.errors import BadIndexError
+from paddle._core.blame import blamed
+
 
 class Size(list[Any]):
-    """A shape: a list that also equals, and can be joined to, a tuple."""
+    """A shape: a list that also equals, and can be joined to, a tuple.
+
+    As a plain list does, it leaves `==` and `+` with an array to NumPy.
+    """
 
     __hash__ = None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, list | tuple) and list(self) == list(other)
+        if isinstance(other, list | tuple):
+            return list(self) == list(other)
+        return NotImplemented if isinstance(other, np.ndarray) else False
 
     def __ne__(self, other: object) -> bool:
-        return not self == other
+        return NotImplemented if isinstance(other, np.ndarray) else not self == other
 
     def __add__(self, other: Iterable[Any]) -> Size:
-        return Size([*self, *other])
+        return NotImplemented if isinstance(other, np.ndarray) else Size([*self, *other])
 
     def __radd__(self, other: Iterable[Any]) -> Size:
         return Size([*other, *self])
 
     def __getitem__(self, key: Any) -> Any:
-        item = super().__getitem__(key)
+        try:
+            item = super().__getitem__(key)
+        except IndexError:
+            raise blamed(BadIndexError(f"the shape {list(self)} has no axis {key}.")) from None
         return Size(item) if isinstance(key, slice) else item
 
     def __repr__(self) -> str:

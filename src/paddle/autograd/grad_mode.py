@@ -81,7 +81,8 @@ class set_grad_enabled(_GradMode):  # noqa: N801
             super().__enter__()
 
     def __call__(self, function: _Function) -> _Function:
-        self.__exit__()
+        if self._before:
+            self.__exit__()
         return super().__call__(function)
 
 

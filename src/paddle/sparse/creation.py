@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.base.dtypes import Array
+from paddle._core.accidents import explained
 from paddle._core.dtype import DTypeLike
 from paddle._core.place import PlaceLike
 from paddle.sparse._pattern import Pattern
@@ -51,6 +52,7 @@ def _shape(given: Sequence[int] | None, coordinates: Array, values: Tensor) -> t
     return shape
 
 
+@explained
 def sparse_coo_tensor(
     indices: Any,
     values: Any,
@@ -71,6 +73,7 @@ def sparse_coo_tensor(
     return SparseTensor(pattern, values)
 
 
+@explained
 def sparse_csr_tensor(
     crows: Any,
     cols: Any,

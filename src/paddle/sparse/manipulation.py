@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core.accidents import explained
 from paddle._core.dtype import DTypeLike
 from paddle._ops.arguments import to_axes, to_axis
 from paddle.sparse._tensor import SparseTensor, merged, rearranged, sparse, taken
@@ -20,6 +21,7 @@ def coalesce(x: Tensor, name: str | None = None) -> Tensor:
     return sparse(x, "coalesce").coalesce()
 
 
+@explained
 def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor:
     """`x` with its axes in the order of `perm`, in which the sparse ones must stay in front."""
     pattern = sparse(x, "transpose")._pattern
@@ -33,6 +35,7 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
     return rearranged(moved, values, "transpose")
 
 
+@explained
 def reshape(x: Tensor, shape: Sequence[int], name: str | None = None) -> Tensor:
     """A size of 0 keeps that of `x`, and one of -1 is worked out. Dense axes must stay."""
     pattern = sparse(x, "reshape")._pattern
@@ -51,6 +54,7 @@ def reshape(x: Tensor, shape: Sequence[int], name: str | None = None) -> Tensor:
     return rearranged(moved, x.values(), "reshape")
 
 
+@explained
 def slice(x: Tensor, axes: Any, starts: Any, ends: Any, name: str | None = None) -> Tensor:
     """The part from `starts` up to `ends` along `axes`. Bounds are as in Python."""
     pattern = sparse(x, "slice")._pattern
@@ -58,7 +62,8 @@ def slice(x: Tensor, axes: Any, starts: Any, ends: Any, name: str | None = None)
         raise ValueError("slice: axes, starts and ends must have the same length.")
     spans = [range(size) for size in pattern.shape]
     for axis, start, end in zip(axes, starts, ends, strict=True):
-        spans[to_axis(int(axis), x.ndim)] = range(x.shape[int(axis)])[int(start) : int(end)]
+        along = to_axis(int(axis), x.ndim)
+        spans[along] = range(x.shape[along])[int(start) : int(end)]
     firsts, sizes = np.array([(x.start, len(x)) for x in spans[: pattern.rank]]).T[..., None]
     coordinates = pattern.coordinates - firsts
     kept = np.flatnonzero(((coordinates >= 0) & (coordinates < sizes)).all(0))

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from paddle._core.accidents import explained
 from paddle._core.handle import require_tensors
 from paddle.geometric._integers import places_in_runs
 from paddle.linalg import svd
@@ -92,6 +93,7 @@ def masked_matmul(x: Tensor, y: Tensor, mask: Tensor, name: str | None = None) -
     return mask._with(_products.sampled(_as_matrix(x), _as_matrix(y.mT), rows, columns))
 
 
+@explained
 def addmm(
     input: Tensor,
     x: Tensor,
@@ -106,6 +108,7 @@ def addmm(
     return beta * input + alpha * product
 
 
+@explained
 def pca_lowrank(
     x: Tensor, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:

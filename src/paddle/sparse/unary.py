@@ -116,7 +116,7 @@ def cast(
         if dtype.kind != "i" or greatest > np.iinfo(dtype).max:
             raise ValueError(f"cast: {dtype} cannot hold indices up to {greatest}.")
         pattern = dataclasses.replace(pattern, index_dtype=dtype)
-    return SparseTensor(pattern, values.astype(value_dtype or values.dtype).clone())
+    return SparseTensor(pattern, values.to(dtype=value_dtype, copy=True))
 
 
 def _of_entries(x: Tensor, name: str, *arguments: float) -> Tensor:

@@ -1,6 +1,7 @@
 """The other ways in which Paddle lets a function be called, which come from PyTorch."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -48,6 +49,9 @@ def or_axis_first(other_form: Callable[..., Any], *keywords: str) -> Callable[[F
     """Send a call to `other_form` if its second argument is an integer, or is one of `keywords`."""
 
     def decorate(function: Function) -> Function:
+        # Python reports a missing argument under this name.
+        inspect.unwrap(other_form).__qualname__ = function.__name__
+
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             if len(args) > 1:
@@ -55,6 +59,21 @@ def or_axis_first(other_form: Callable[..., Any], *keywords: str) -> Callable[[F
             else:
                 is_other = not kwargs.keys().isdisjoint(keywords)
             return (other_form if is_other else function)(*args, **kwargs)
+
+        return call  # type: ignore[return-value]
+
+    return decorate
+
+
+def or_by_keyword(other_form: Callable[..., Any], *keywords: str) -> Callable[[Function], Function]:
+    """Send a call to `other_form` if it uses one of `keywords`."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if kwargs and not kwargs.keys().isdisjoint(keywords):
+                return other_form(*args, **kwargs)
+            return function(*args, **kwargs)
 
         return call  # type: ignore[return-value]
 

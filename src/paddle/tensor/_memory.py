@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from oarlock.autodiff import tensor_state
 from oarlock.base import dims
 from oarlock.base.dtypes import Array
-from oarlock.base.errors import NoDeviceError
+from oarlock.base.errors import BadIndexError, NoDeviceError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor, read
 from oarlock.core.writes import lend, share
@@ -140,7 +140,11 @@ class Memory(Sparsity):
 
     def stride(self, dim: int | None = None) -> Any:
         """`get_strides`, or one of them."""
-        return self.strides if dim is None else self.strides[dim]
+        strides = self.strides
+        try:
+            return strides if dim is None else strides[dim]
+        except IndexError:
+            raise BadIndexError(f"stride: {self._impl.type} has no axis {dim}.") from None
 
     def data_ptr(self) -> int:
         """The address of the first element. It holds until the tensor is next written.

@@ -122,8 +122,8 @@ def floor_divide(
 def remainder(
     x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """`x % y`, which has the sign of `y`."""
-    require_tensors("remainder", x, y)
+    """`x % y`, which has the sign of `y`. That may be a number."""
+    require_tensors("remainder", x)
     return deliver(ops.remainder(x, y), out)
 
 
@@ -275,7 +275,12 @@ def sum(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The sum along `axis`, or of all. int32 and bool are summed as int64."""
+    """The sum along `axis`, or of all. int32 and bool are summed as int64.
+
+    As in PyTorch, `keepdim` may come before `dtype`: `sum(x, 0, True)`.
+    """
+    if type(dtype) is bool:  # type: ignore[comparison-overlap]
+        keepdim, dtype = dtype, None if keepdim is False else keepdim
     return deliver(reduction.total(x, axis, keepdim, optional_dtype(dtype)), out)
 
 

@@ -55,7 +55,8 @@ def nanmedian(
 ) -> Any:
     """`median` of the elements that are not NaN, along any axes."""
     results = ops.median(x, axis, keepdim, mode, True)
-    return tuple(results) if mode == "min" and isinstance(axis, int) else results[0]
+    is_one_axis = isinstance(axis, int) or getattr(axis, "ndim", None) == 0
+    return tuple(results) if mode == "min" and is_one_axis else results[0]
 
 
 @input_and_dim

@@ -13,23 +13,26 @@ import numpy as np
 from oarlock.autodiff import tensor_state
 from oarlock.base import dims, dtypes
 from oarlock.base.dtypes import Array
+from oarlock.base.errors import ArgumentError, BadIndexError
 from oarlock.base.state import state
 from oarlock.core.tape import TapeNode
 from oarlock.core.tensor import read
 from oarlock.ir.graph import Value
 from oarlock.primitives.conversion import transferred
 from paddle._core import flags, names
+from paddle._core.blame import blamed
 from paddle._core.dtype import DataType, DTypeLike, from_engine, to_engine
 from paddle._core.following import beside
 from paddle._core.handle import Handle, unwrap, wrap
 from paddle._core.place import PlaceLike, name_of
 from paddle._core.printing import format_elements
 from paddle._core.size import ElementCount, Size
-from paddle._ops import elementwise, indexing, pointwise
+from paddle._ops import elementwise, indexing, manipulation as shape_ops, pointwise
 from paddle._ops.arguments import to_axis
 from paddle._ops.table import Op
 from paddle.autograd.backward_mode import backward
 from paddle.tensor import creation, linalg, logic, manipulation, ops
+from paddle.tensor._calling import or_by_keyword
 from paddle.tensor._memory import Memory, unpickled
 from paddle.tensor._results import deliver
 from paddle.tensor.pointwise import positive
@@ -188,16 +191,18 @@ class Tensor(Memory):
         """See `paddle.reshape`. The sizes may also be given one by one."""
         return manipulation.reshape(self, _packed(sizes, shape))
 
+    @or_by_keyword(manipulation.expand, "size")
     def expand(self, *sizes: Any, shape: Any = None, name: str | None = None) -> Tensor:
         """See `paddle.expand`. The sizes may also be given one by one."""
-        return manipulation.expand(self, _packed(sizes, shape))
+        return shape_ops.expand(self, _packed(sizes, shape))
 
+    @or_by_keyword(manipulation.transpose, "dim0", "dim1", "axis0", "axis1")
     def transpose(self, *axes: Any, perm: Any = None, name: str | None = None) -> Tensor:
         """See `paddle.transpose`. Given two axes instead of a list, it swaps them."""
         if len(axes) == 2:
             first, second = (to_axis(axis, self.ndim) for axis in axes)
             perm = [{first: second, second: first}.get(axis, axis) for axis in range(self.ndim)]
-        return manipulation.transpose(self, _packed(axes, perm))
+        return shape_ops.transpose(self, _packed(axes, perm))
 
     # Reading elements
 
@@ -219,7 +224,17 @@ class Tensor(Memory):
 
     def item(self, *args: int) -> Any:
         """The only element as a Python number, or the one at a flat offset or an index."""
-        return read(self._impl, _READ).item(*args)
+        array = read(self._impl, _READ)
+        try:
+            return array.item(*args)
+        except (IndexError, ValueError):
+            shape = list(array.shape)
+            error = (
+                BadIndexError(f"a tensor of {shape} has no element at {list(args)}.")
+                if args
+                else ArgumentError(f"one element is needed, but the tensor is {shape}. Use tolist.")
+            )
+            raise blamed(error) from None
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
@@ -278,7 +293,7 @@ class Tensor(Memory):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        arguments = self.numpy(), name_of(self._impl.device), self.stop_gradient
+        arguments = self.__array__(), name_of(self._impl.device), self.stop_gradient
         return unpickled, arguments, self.__dict__
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from paddle._core.aliases import aliased
-from paddle._core.dtype import DataType, to_engine
+from paddle._core.dtype import DataType, VarType, to_engine
 from paddle._core.handle import unwrap
 from paddle._core.static_mode import one_op
 from paddle._ops import views as ops
@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 
 __all__ = ["as_strided", "narrow", "unbind", "unfold", "view", "view_as"]
 
+_DTYPES = (DataType, VarType, str, np.dtype, type)
+
 
 @one_by_one(1)
 @aliased(size="shape_or_dtype", dtype="shape_or_dtype")
 def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
     """`x` in another shape, or its bytes as another dtype. Unlike `reshape`, it never copies."""
-    if isinstance(shape_or_dtype, DataType | str | np.dtype | type):
+    if isinstance(shape_or_dtype, _DTYPES):
         return ops.view_dtype(x, to_engine(shape_or_dtype))
     return ops.view_shape(x, shape_or_dtype)
 

@@ -69,3 +69,9 @@ def test_set_grad_enabled_as_a_call_and_as_a_block():
 def test_each_thread_has_its_own_mode():
     with paddle.no_grad(), ThreadPoolExecutor(1) as thread:
         assert (thread.submit(is_taped).result(), is_taped()) == (True, False)
+
+
+def test_one_set_grad_enabled_decorates_several_functions():
+    decorate = paddle.set_grad_enabled(False)
+    first, second = decorate(is_taped), decorate(is_taped)
+    assert (first(), second(), is_taped()) == (False, False, True)

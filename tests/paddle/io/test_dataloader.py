@@ -180,3 +180,16 @@ def test_samplers():
 def test_each_process_gets_paddles_share(count, options, batches):
     sampler = io.DistributedBatchSampler(range(count), 2, *options)
     assert list(sampler) == batches and len(sampler) == 2
+
+
+def test_a_batch_may_be_sparse():
+    def collate(rows):
+        return paddle.to_tensor(np.stack(rows)).to_sparse_coo(2)
+
+    (batch,) = io.DataLoader(np.eye(2), batch_size=2, collate_fn=collate)
+    np.testing.assert_array_equal(batch.to_dense().numpy(), np.eye(2))
+
+
+def test_a_missing_field_is_named():
+    with pytest.raises(KeyError, match="only some samples have the field 'a'"):
+        list(io.DataLoader([{"a": 1}, {"b": 2}], batch_size=2))

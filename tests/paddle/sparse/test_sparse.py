@@ -296,6 +296,11 @@ def test_layers_of_volumes():
     assert subm(as_sparse(0 * volume, "coo", 4)).nnz() == 0
 
 
+def test_a_cast_takes_the_older_code_for_bool_which_is_zero():
+    found = sparse.cast(paddle.eye(2).to_sparse_coo(2), None, paddle.base.core.VarDesc.VarType.BOOL)
+    np.testing.assert_array_equal(found.values().numpy(), [True, True], strict=True)
+
+
 def test_refusals():
     dense = paddle.eye(2)
     x = dense.to_sparse_coo(2)
@@ -313,6 +318,8 @@ def test_refusals():
         (lambda: sparse.matmul(x, paddle.eye(3)), ValueError, "cannot be multiplied"),
         (lambda: sparse.matmul(x, dense.astype("float64")), ValueError, "dtypes must be the same"),
         (lambda: sparse.reshape(x, [3, -1]), ValueError, "cannot be"),
+        (lambda: sparse.reshape(x, 4), TypeError, "^reshape: an argument is not valid"),
+        (lambda: sparse.slice(x, [2], [0], [1]), IndexError, "^slice: the axis must be from -2"),
         (lambda: sparse.transpose(x, [0, 0]), ValueError, "must order"),
         (lambda: sparse.sparse_coo_tensor([[3]], [1], [3]), ValueError, r"shape of \[4\]"),
         (lambda: sparse.sparse_coo_tensor([[-1]], [1]), ValueError, "negative"),

@@ -137,3 +137,57 @@ def test_top_p_sampling_draws_only_from_the_nucleus():
     shares = paddle.to_tensor([[0.1, 0.5, 0.05, 0.35]] * 500)
     _, chosen = shares.top_p_sampling(paddle.full([500], 0.8))
     assert set(chosen.flatten().tolist()) == {1, 3}
+
+
+def test_a_shape_leaves_arithmetic_with_an_array_to_numpy():
+    shape, other = matrix().shape, np.array([2, 4])
+    assert (shape == other).tolist() == [True, False]
+    assert (shape != other).tolist() == [False, True]
+    assert (shape + other).tolist() == [4, 7]
+
+
+@pytest.mark.parametrize(
+    ("call", "reference"),
+    [
+        (lambda x: x.sum(0, True), lambda x: x.sum(0, keepdims=True)),
+        (lambda x: paddle.sum(x, 1, False), lambda x: x.sum(1)),
+        (lambda x: x.sum(0, True, "float64"), lambda x: x.sum(0, np.float64, keepdims=True)),
+        (lambda x: x.remainder(2), lambda x: x % 2),
+        (lambda x: x.transpose(dim0=0, dim1=1), np.transpose),
+        (lambda x: x.transpose(0, dim1=1), np.transpose),
+        (lambda x: x.transpose(axis0=0, axis1=1), np.transpose),
+        (lambda x: x.expand(size=[2, 2, 3]), lambda x: np.stack([x, x])),
+        (lambda x: x.view(paddle.base.core.VarDesc.VarType.INT32), lambda x: x.view(np.int32)),
+        (lambda x: x.nanmedian(np.int64(1), mode="min")[1], lambda x: x.argsort(1)[:, 1]),
+        (lambda x: x.nanmedian(paddle.to_tensor(1), mode="min")[1], lambda x: x.argsort(1)[:, 1]),
+    ],
+)
+def test_other_forms_of_a_call(call, reference):
+    np.testing.assert_array_equal(call(matrix()).numpy(), reference(matrix().numpy()), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "says"),
+    [
+        (lambda x: x.item(), ValueError, r"^item: one element is needed, but .* \[2, 3\]"),
+        (lambda x: x.item(9), IndexError, r"^item: a tensor of \[2, 3\] has no element at \[9\]"),
+        (lambda x: x.item(0, 1, 2), ValueError, "^item: .* has no element"),
+        (lambda x: x.shape[2], IndexError, r"^the shape \[2, 3\] has no axis 2"),
+        (lambda x: x.size(-3), IndexError, "has no axis -3"),
+        (lambda x: x.stride(2), IndexError, "^stride: .* has no axis 2"),
+        (lambda x: x.cast(x), (TypeError, ValueError), "^cast: the dtype .* but is a Tensor"),
+        (lambda x: paddle.ones([1], "real"), TypeError, "^ones: the dtype .* but is 'real'"),
+        (lambda x: x.gather(0), TypeError, r"^gather\(\) missing .* 'index'"),
+    ],
+)
+def test_a_mistake_is_named(call, kind, says):
+    with pytest.raises(kind, match=says):
+        call(matrix())
+
+
+def test_a_pickled_scalar_has_no_axis_whatever_numpy_gets():
+    paddle.set_flags({"FLAGS_as_in_paddle_2": True})
+    try:
+        assert pickle.loads(pickle.dumps(paddle.to_tensor(1.0))).shape == []
+    finally:
+        paddle.set_flags({"FLAGS_as_in_paddle_2": False})

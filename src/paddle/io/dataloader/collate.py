@@ -30,7 +30,11 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
     if isinstance(first, numbers.Number | np.generic):
         return np.array(batch)
     if isinstance(first, Mapping):
-        return {key: default_collate_fn([sample[key] for sample in batch]) for key in first}
+        try:
+            fields = {key: [sample[key] for sample in batch] for key in first}
+        except KeyError as error:
+            raise KeyError(f"DataLoader: only some samples have the field {error}.") from None
+        return {key: default_collate_fn(field) for key, field in fields.items()}
     if isinstance(first, Sequence):
         if len(counts := set(map(len, batch))) > 1:
             raise RuntimeError(f"DataLoader: the samples have {sorted(counts)} fields.")
@@ -50,8 +54,9 @@ def with_tensors(batch: Any) -> Any:
 
     All the tensors are on the default device.
     """
-    if isinstance(batch, Tensor) and batch._impl.device is not default_device():
-        return batch.to(to_place(None))
+    if isinstance(batch, Tensor):
+        elements = batch.values() if batch.is_sparse() else batch
+        return batch if elements._impl.device is default_device() else batch.to(to_place(None))
     if isinstance(batch, np.ndarray) and batch.dtype.kind not in "OSU":
         return T.to_tensor(batch)
     if isinstance(batch, Mapping):

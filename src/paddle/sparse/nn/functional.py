@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core.accidents import explained
 from paddle._core.handle import require_tensors
 from paddle._ops.arguments import to_axis
 from paddle.nn import functional as F
@@ -62,6 +63,7 @@ def softmax(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     return x._with(weights / taken(pooled(weights, groups, lines.shape[1]), groups))
 
 
+@explained
 def attention(
     query: Tensor,
     key: Tensor,
