@@ -11,6 +11,7 @@ from oarlock.base.dtypes import DType
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.conversion import cast
+from oarlock.primitives.extern import checked
 from oarlock.primitives.movement import reshape
 from oarlock.trace.flow import is_recorded
 from paddle._core.handle import Handle
@@ -21,6 +22,10 @@ from paddle.tensor.tensor import Tensor
 
 #: The dtypes of Python's bool, int and float. Each can stand for those before it.
 KINDS = [dtypes.bool_, dtypes.int64, dtypes.float64]
+_NEGATIVE_POWER = (
+    "an int to a negative power is a float, but the graph was traced with an int here. "
+    "Make the base a float, as in 2.0 ** n."
+)
 
 
 class Number(Tensor):
@@ -60,6 +65,16 @@ def truth(value: Any) -> Any:
     return as_number(value, dtypes.bool_)
 
 
+def _whole_power(base: Any, exponent: Any) -> Number:
+    """In Python the sign of the exponent decides the type, which a graph must know beforehand."""
+    is_known = isinstance(exponent, int)
+    dtype = dtypes.float64 if is_known and exponent < 0 else dtypes.int64
+    times = as_number(exponent, dtype)
+    if not is_known:
+        times = Number(checked(times._impl, (times >= 0)._impl, message=_NEGATIVE_POWER))
+    return Number(Tensor.__pow__(as_number(base, dtype), times)._impl)
+
+
 def _operator(name: str, least: DType) -> Callable[..., Any]:
     """The operator `name`, which works on numbers in no less than the dtype `least`."""
     plain = getattr(Tensor, name)
@@ -70,6 +85,8 @@ def _operator(name: str, least: DType) -> Callable[..., Any]:
         kinds: list[Any] = [kind_of(operand) for operand in (self, *others)]
         if all(kind is not None for kind in kinds):
             dtype = max(least, *kinds, key=KINDS.index)
+            if name in ("__pow__", "__rpow__") and dtype == dtypes.int64:
+                return _whole_power(*(self, *others)[:: 1 if name == "__pow__" else -1])
             return Number(plain(*(as_number(x, dtype) for x in (self, *others)))._impl)
         if isinstance(others[0], Handle):
             promoted, _ = promote(others[0]._impl, self._impl.dtype.type(0).item())

@@ -348,6 +348,15 @@ def conversions_to_python_numbers(x):
 
 
 @case
+def powers_of_a_counter(x):
+    count = 0
+    while x.abs().sum() < 9 and count < 4:
+        count += 1
+        x = x * count**-1 + 2**count // 3 + count**2 + 2.0**-count
+    return x
+
+
+@case
 def a_gradient_inside_a_branch(x):
     if x[0] > 0:
         x = paddle.grad(x**3, x, create_graph=True)[0]
@@ -630,3 +639,15 @@ def test_source_that_has_changed_since_import_is_not_used(tmp_path):
     spec.loader.exec_module(module)
     path.write_text("def function(x):\n    return x + 2\n")
     assert whole(module.function)(paddle.zeros([])).item() == 1
+
+
+@pytest.mark.parametrize("backend", ["CINN", None])
+def test_a_negative_power_of_an_int_is_not_rounded_to_zero(backend):
+    def add_powers(x, sign):
+        for count in range(x.astype("int64")):
+            x = x + 2 ** (sign * count)
+        return x
+
+    assert whole(add_powers, backend=backend)(leaf(3.0), 1).item() == 3 + 1 + 2 + 4
+    with pytest.raises(ValueError, match="Make the base a float"):
+        whole(add_powers, backend=backend)(leaf(3.0), -1)
