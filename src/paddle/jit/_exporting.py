@@ -34,6 +34,8 @@ def methods_of(target: Any, caller: str) -> dict[str, Any]:
         return {"forward": target}
     owners = [target, *type(target).__mro__]
     names = [k for x in owners for k, v in vars(x).items() if isinstance(v, StaticFunction)]
+    # A subclass may have put a plain method in the place of a compiled one.
+    names = [k for k in names if isinstance(inspect.getattr_static(target, k), StaticFunction)]
     names += target._programs if isinstance(target, TranslatedLayer) else []
     return {k: getattr(target, k) for k in ["forward", *names] if not k.startswith(METHOD_PREFIX)}
 

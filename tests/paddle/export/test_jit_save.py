@@ -270,3 +270,20 @@ def test_bad_arguments(target, specs, options, error, says, format, prefix, tmp_
     with pytest.raises(ValueError, match="must end with a name"):
         format.write(paddle.exp, f"{tmp_path}/", [InputSpec([1])])
     assert not list(tmp_path.iterdir())
+
+
+def test_a_compiled_method_that_a_subclass_replaces_is_not_saved(tmp_path):
+    class Base(nn.Layer):
+        def forward(self, x):
+            return self.change(x)
+
+        @paddle.jit.to_static
+        def change(self, x):
+            return x + 1
+
+    class Derived(Base):
+        def change(self, x):
+            return x * 3
+
+    paddle.jit.save(Derived(), tmp_path / "model", [paddle.ones([1])])
+    assert paddle.jit.load(tmp_path / "model")(paddle.ones([1])).tolist() == [3]
