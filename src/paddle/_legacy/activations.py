@@ -97,7 +97,9 @@ def dropout(
     upscales = one_of("dropout_implementation", dropout_implementation, *choices) == choices[0]
     rate = number(dropout_prob)
     if is_test:
-        return F.dropout(X, rate, training=False, mode=choices[0 if upscales else 2]), None
+        # A clone for testing keeps the op's outputs, so there is a mask here too.
+        out = F.dropout(X, rate, training=False, mode=choices[0 if upscales else 2])
+        return out, T.ones_like(X, "uint8")
     fixed = number(Seed) if Seed is not None else seed if fix_seed else None
     # A seed of zero asks `uniform` for fresh numbers.
     shape = [size if not axis or n in axis else 1 for n, size in enumerate(X.shape)]

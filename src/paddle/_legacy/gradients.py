@@ -17,6 +17,7 @@ from oarlock.base.errors import ArgumentError
 from oarlock.base.state import state
 from paddle import tensor as T
 from paddle._core.handle import wrap
+from paddle._core.trees import as_list
 from paddle._legacy.gradient_rules import FORMULAS, INPUTS, SEEDS
 from paddle._legacy.table import LegacyOp, Slot
 from paddle.tensor.tensor import Tensor
@@ -107,7 +108,7 @@ class _Derivative:
             return {role: [named[role.slot]] for role in wanted}
         if type in INPUTS:
             made = INPUTS[type](seed, self._namespace(values))
-            values = values | {Role(slot): _as_list(held) for slot, held in made.items()}
+            values = values | {Role(slot): as_list(held) for slot, held in made.items()}
         return _pulled(self._forward, values, seeds, 1, wanted)
 
     def _inputs(self, values: Values) -> dict[str, list[Tensor]]:
@@ -135,10 +136,6 @@ class _Derivative:
         elif like is None:
             like = self._zeros(next(iter(self._op.outputs)), values)
         return list(map(T.zeros_like, like))
-
-
-def _as_list(held: Any) -> list[Tensor]:
-    return held if isinstance(held, list) else [held]
 
 
 def _pulled(

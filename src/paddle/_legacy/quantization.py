@@ -24,7 +24,7 @@ def _along(scale: Tensor, x: Tensor, axis: int) -> Tensor:
     """One scale, or one for each position on `axis`."""
     if scale.size != 1 and axis < -x.ndim:
         raise ArgumentError(f"quant_axis is {axis}, but the rank is {x.ndim}.")
-    shape = [] if scale.size == 1 else [-1] + [1] * (x.ndim - 1 - axis)
+    shape = [] if scale.size == 1 else [-1] + [1] * (-1 - axis if axis < 0 else x.ndim - 1 - axis)
     return scale.detach().astype(x.dtype).reshape(shape)
 
 

@@ -173,8 +173,10 @@ class LegacyOp:
         if (builder := static_mode.builder()) is None:
             return self.run(inputs, attributes)
 
-        def run(inputs: Any, attributes: Any) -> Slots:
-            return self.run(inputs, attributes)
+        def run(inputs: Any, attributes: Any, training: bool = True) -> Slots:
+            """A program's clone for testing turns `training` off."""
+            is_switched = not training and "is_test" in self.defaults
+            return self.run(inputs, attributes | {"is_test": True} if is_switched else attributes)
 
         run.__name__ = self.type
         return builder.append_call(run, (dict(inputs), dict(attributes)), {})

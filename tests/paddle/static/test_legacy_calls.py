@@ -141,3 +141,27 @@ def test_old_import_paths():
     assert paddle.ones([1], core.VarDesc.VarType.FP16).dtype == paddle.float16
     assert same.VarDesc is core.VarDesc
     assert not in_pir_mode()
+
+
+def test_a_clone_for_testing_switches_off_a_dropout_that_has_a_mask(main):
+    block, x = main.global_block(), static.data("x", [1, 2])
+    out, mask = block.create_var(), block.create_var()
+    block.append_op("dropout", {"X": x}, {"Out": out, "Mask": mask}, {"dropout_prob": 0.75})
+    assert run([out], main.clone(for_test=True), x=X) == [(X / 4).tolist()]
+
+
+def test_a_clone_for_testing_switches_the_calls_of_c_ops(main):
+    x = static.data("x", [1, 2])
+    dropped = _C_ops.dropout(x, None, 0.75, False, "downgrade_in_infer", 0, False)
+    mean, variance = paddle.ones([2]), paddle.full([2], 4.0)
+    normal = _C_ops.batch_norm(x, mean, variance, None, None, False, 0.9, 0.0, "NCHW", False, False)
+    found = run([dropped, normal[0], _C_ops.abs(x)], main.clone(for_test=True), x=X)
+    assert found == [(X / 4).tolist(), ((X - 1) / 2).tolist(), abs(X).tolist()]
+
+
+@pytest.mark.parametrize(("axis", "shape"), [(-1, [2]), (-2, [2, 1])])
+def test_scales_lie_along_a_negative_axis(axis, shape):
+    x, scales = paddle.full([2, 2], 127.0), np.array([1, 2], "float32")
+    inputs = {"X": x, "Scale": paddle.to_tensor(scales)}
+    found = appended("dequantize_linear", inputs, {"quant_axis": axis}, "Y")
+    assert found.tolist() == np.broadcast_to(scales.reshape(shape), [2, 2]).tolist()
