@@ -232,3 +232,19 @@ def test_layers_as_functions(layer, shape, count, main):
     start()
     assert list(np.shape(run([y], x=np.ones((2, 4, 5, 6), "float32"))[0])) == shape
     assert len(main.all_parameters()) == count
+
+
+@pytest.mark.parametrize(
+    ("padding", "kernel"),
+    [
+        (1, [4, 4]),
+        ("VALID", [2, 2]),
+        ("SAME", [2, 2]),
+        ([1, 0, 2, 1], [3, 5]),
+        ([[0, 0], [0, 0], [1, 0], [2, 1]], [3, 5]),
+    ],
+)
+def test_an_output_size_chooses_the_kernel_with_any_form_of_padding(padding, kernel, main):
+    x = static.data("x", [1, 2, 4, 4])
+    y = static.nn.conv2d_transpose(x, 3, [8, 8], padding=padding, stride=2)
+    assert (y.shape, main.all_parameters()[0].shape) == ([1, 3, 8, 8], [2, 3, *kernel])

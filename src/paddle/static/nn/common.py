@@ -13,6 +13,7 @@ from paddle._core.handle import unwrap
 from paddle._core.trees import as_list
 from paddle._legacy.table import lookup
 from paddle._ops.arguments import ShapeLike
+from paddle._ops.images import Layout, is_named, to_padding
 from paddle.framework.param_attr import ParamAttr, ParamAttrLike
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Normal
@@ -153,10 +154,13 @@ def _conv_transpose(rank: int, default_format: str) -> Any:
             raise ValueError(f"{kind}: filter_size or output_size must be given.")
         if filter_size is None:
             space = maker.sizes(slice(2, None) if data_format[1] == "C" else slice(1, -1))
-            window = (_per_axis(x, rank) for x in (output_size, stride, padding, dilation))
+            layout = Layout(rank, data_format[1] != "C")
+            # "SAME" needs the kernel's size, so it cannot have a part in choosing that.
+            pairs = to_padding(0 if is_named(padding, "SAME") else padding, layout, (), (), ())
+            window = (_per_axis(x, rank) for x in (output_size, stride, dilation))
             filter_size = [
-                (wanted - (size - 1) * step + 2 * pad - 1) // gap + 1
-                for size, wanted, step, pad, gap in zip(space, *window, strict=True)
+                (wanted - (size - 1) * step + sum(pair) - 1) // gap + 1
+                for size, pair, wanted, step, gap in zip(space, pairs, *window, strict=True)
             ]
         shape = [channels, num_filters // max(groups, 1), *_per_axis(filter_size, rank)]
         operands = input, maker.weight(shape, param_attr), maker.bias([num_filters], bias_attr)
