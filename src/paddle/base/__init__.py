@@ -1,4 +1,4 @@
-"""The older import paths of the static API. Nothing here has a behaviour of its own."""
+"""The older import paths of the static API, and the helpers that only older code uses."""
 
 from paddle._core.module_paths import alias_modules as _alias_modules
 from paddle.base import (

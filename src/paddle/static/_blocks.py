@@ -6,7 +6,6 @@ A variable of an outer block that an inner one assigns is one more result of the
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from oarlock.base import dtypes
@@ -88,13 +87,13 @@ def _append(
     append(name, function, arguments, read, signature, results, takes_frame=True)
 
 
-@dataclass
 class _Call:
     """A block, the variables that it is given, and those that it gives."""
 
-    index: int
-    parameters: list[int]
-    results: list[int]
+    def __init__(self, block: Block, parameters: list[int], results: list[int]) -> None:
+        # A clone has another block at this index.
+        self.index, self.parameters, self.results = block.idx, parameters, results
+        block._results = tuple(results)
 
     def __call__(self, frame: Frame, *values: Any) -> list[Any]:
         given = {key: value._impl for key, value in zip(self.parameters, values, strict=True)}
@@ -116,7 +115,7 @@ def cond(pred: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> An
         )
     assigned = list(dict.fromkeys(key for block in blocks for key in _assigned(block)))
     calls = [
-        _Call(block.idx, [], [*(declared.key for declared in side), *assigned])
+        _Call(block, [], [*(declared.key for declared in side), *assigned])
         for block, side in zip(blocks, sides, strict=True)
     ]
 
@@ -162,7 +161,7 @@ def while_loop(
         goes_on = _condition("while_loop", cond(*nested(ends)))
     assigned = _assigned(block)
     call = _Call(
-        block.idx,
+        block,
         [*(variable.key for variable in variables), *assigned],
         [goes_on.key, *(end.key for end in ends), *assigned],
     )
@@ -198,8 +197,8 @@ def with_gradient(
         raise ValueError(f"static_pylayer: backward_fn must give {len(inputs)} gradients.")
     if _assigned(ahead) or _assigned(back):
         raise ValueError("static_pylayer: its functions must not assign to variables from outside.")
-    first = _Call(ahead.idx, [], [output.key for output in outputs])
-    second = _Call(back.idx, [seed.key for seed in seeds], [grad.key for grad in grads if grad])
+    first = _Call(ahead, [], [output.key for output in outputs])
+    second = _Call(back, [seed.key for seed in seeds], [grad.key for grad in grads if grad])
     kept = _used(back, second.results)
 
     class Pair(PyLayer):

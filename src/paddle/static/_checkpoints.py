@@ -18,8 +18,8 @@ from paddle._core.dtype import as_numpy, to_engine
 from paddle._formats import checkpoints, variables
 from paddle._formats.faults import FormatError, MissingFileError, named
 from paddle._formats.model_files import PathLike
-from paddle.static._program import Program, default_main_program
-from paddle.static._scope import ScopeTensor, global_scope
+from paddle.static._program import Program, checked_program, default_main_program
+from paddle.static._scope import ScopeTensor, global_scope, store, value_in
 from paddle.static._variables import Declaration, declaration_of, fits
 
 _PARAMETERS, _OPTIMIZERS = ".pdparams", ".pdopt"
@@ -40,9 +40,8 @@ def is_parameter(var: Any) -> bool:
 
 
 def persistables_of(program: Program) -> list[Declaration]:
-    if not isinstance(program, Program):
-        raise TypeError(f"A Program is needed, but got {type(program).__name__}.")
-    return [x for x in program.declarations.values() if x.persistable and not x.is_data]
+    declarations = checked_program(program).declarations.values()
+    return [x for x in declarations if x.persistable and not x.is_data]
 
 
 def _declared(items: Iterable[Any]) -> list[Declaration]:
@@ -58,9 +57,8 @@ def fill(wanted: Sequence[Declaration], values: Mapping[str, Any], source: str) 
         more = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
         raise MismatchError(f"{source} has no value for {lacking[0]!r}{more}.")
     tensors = {x.name: _fitted(x, values[x.name], source) for x in wanted}
-    scope = global_scope()
     for name, tensor in tensors.items():
-        (scope.find_var(name) or scope.var(name)).get_tensor().impl = tensor.impl
+        store(global_scope(), name, tensor.impl)
 
 
 def _fitted(declared: Declaration, value: Any, source: str) -> ScopeTensor:
@@ -79,10 +77,9 @@ def _fitted(declared: Declaration, value: Any, source: str) -> ScopeTensor:
 def _values_of(wanted: Iterable[Declaration]) -> dict[str, Array]:
     found = {}
     for declared in wanted:
-        held = global_scope().find_var(declared.name)
-        if held is None or not held.get_tensor()._is_initialized():
+        if (held := value_in(global_scope(), declared.name)) is None:
             raise RuntimeError(f"{declared.name!r} has no value. Run the startup program first.")
-        found[declared.name] = np.asarray(held.get_tensor(), held.get_tensor().impl.dtype)
+        found[declared.name] = np.asarray(held, held.impl.dtype)
     return found
 
 

@@ -22,8 +22,8 @@ from paddle._export.pir_writer import SavedModel, saved_model
 from paddle._formats.files import replacing
 from paddle._formats.model_files import PathLike, save_pair
 from paddle.static._prepared import Prepared
-from paddle.static._program import Program, default_main_program
-from paddle.static._scope import global_scope
+from paddle.static._program import Program, checked_program, default_main_program
+from paddle.static._scope import global_scope, value_in
 from paddle.static._variables import Declaration, declaration_of
 from paddle.static.executor import CompiledProgram
 
@@ -40,9 +40,7 @@ def _declared(program: Program, given: Any, name: str) -> list[Declaration]:
 
 def normalize_program(program: Program, feed_vars: Any, fetch_vars: Any, **kwargs: Any) -> Program:
     """A clone for testing, with only the ops that lead from `feed_vars` to `fetch_vars`."""
-    if not isinstance(program, Program):
-        raise TypeError(f"A Program is needed, but got {type(program).__name__}.")
-    pruned = program.clone(for_test=True)
+    pruned = checked_program(program).clone(for_test=True)
     fed = {declared.key for declared in _declared(pruned, feed_vars, "feed_vars")}
     wanted, kept = {x.key for x in _declared(pruned, fetch_vars, "fetch_vars")} - fed, []
     for op in reversed(pruned.global_block().ops):
@@ -57,9 +55,8 @@ def normalize_program(program: Program, feed_vars: Any, fetch_vars: Any, **kwarg
 def _value_of(declared: Declaration, is_needed: bool) -> Tensor:
     if declared.is_data or not declared.persistable:
         raise ValueError(f"The fetches need {declared.name!r}, which is not among feed_vars.")
-    found = global_scope().find_var(declared.name)
-    if found is not None and found.get_tensor()._is_initialized():
-        return Tensor(on_host(found.get_tensor().impl.refresh().value))
+    if (found := value_in(global_scope(), declared.name)) is not None:
+        return Tensor(on_host(found.impl.refresh().value))
     if is_needed:
         raise RuntimeError(
             f"The variable {declared.name!r} has no value. Run the startup program first."

@@ -15,7 +15,7 @@ from paddle._core import names, static_mode
 from paddle._core.dtype import DTypeLike, VarType, to_engine
 from paddle.static._for_test import in_test_form
 from paddle.static._operations import Operation, Role, Use, mapped
-from paddle.static._scope import Scope, ScopeTensor
+from paddle.static._scope import Scope, ScopeTensor, global_scope, store
 from paddle.static._variables import Declaration, declaration_of
 
 
@@ -25,6 +25,8 @@ class Block:
     def __init__(self, program: Program, idx: int, parent_idx: int) -> None:
         self.program, self.idx, self.parent_idx = program, idx, parent_idx
         self.ops: list[Operation] = []
+        #: The variables that an inner block gives to the op that runs it.
+        self._results: tuple[int, ...] = ()
         #: A later variable hides an earlier one of its name.
         self._by_name: dict[str, Declaration] = {}
 
@@ -276,7 +278,8 @@ class Program:
             block = other.blocks[declared.block.idx]
             block._add(declared.copy_for(block))
         for block, copied in zip(self.blocks, other.blocks, strict=True):
-            copied.ops = _forward_part(block.ops) if for_test else list(block.ops)
+            copied.ops = _forward_part(block) if for_test else list(block.ops)
+            copied._results = block._results
         return other
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Program:
@@ -294,9 +297,12 @@ class Program:
         }
 
     def set_state_dict(self, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
-        """Give persistable variables values, by name."""
-        for variable, value in [(self.own(name).handle(), x) for name, x in state_dict.items()]:
-            variable.set_value(value, scope)
+        """Give persistable variables values, by name: all of them, or none if one is unfit."""
+        staged = Scope()
+        for name, value in state_dict.items():
+            self.own(name).handle().set_value(value, staged)
+        for name in staged.local_var_names():
+            store(scope or global_scope(), name, staged.var(name).get_tensor().impl)
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
         return str(self)
@@ -305,10 +311,10 @@ class Program:
         return "\n".join(map(str, self.blocks))
 
 
-def _forward_part(ops: list[Operation]) -> list[Operation]:
-    """Gradients stay only where the forward ops use them."""
-    kept, wanted = [], set[int]()
-    for op in reversed(ops):
+def _forward_part(block: Block) -> list[Operation]:
+    """Gradients stay only where the forward ops use them, or an inner block gives them."""
+    kept, wanted = [], set(block._results)
+    for op in reversed(block.ops):
         if op.role is Role.FORWARD or (op.role is Role.BACKWARD and wanted & op.defines):
             kept.append(dataclasses.replace(op, **in_test_form(op)))
             wanted.update(op.reads)
@@ -331,18 +337,18 @@ def default_startup_program() -> Program:
 def switch_main_program(program: Program) -> Program:
     """Make `program` the default main program, and return the one that was."""
     global _main
-    before, _main = _main, _checked(program)
+    before, _main = _main, checked_program(program)
     return before
 
 
 def switch_startup_program(program: Program) -> Program:
     """Make `program` the default startup program, and return the one that was."""
     global _startup
-    before, _startup = _startup, _checked(program)
+    before, _startup = _startup, checked_program(program)
     return before
 
 
-def _checked(program: Any) -> Program:
+def checked_program(program: Any) -> Program:
     if not isinstance(program, Program):
         raise TypeError(f"A Program is needed, but got {type(program).__name__}.")
     return program

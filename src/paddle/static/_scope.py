@@ -117,6 +117,17 @@ class Scope:
         return len(self._variables)
 
 
+def value_in(scope: Scope, name: str) -> ScopeTensor | None:
+    """None if there is no such variable, or it has not been given a value."""
+    found = scope.find_var(name)
+    return found.get_tensor() if found and found.get_tensor()._is_initialized() else None
+
+
+def store(scope: Scope, name: str, impl: EngineTensor) -> None:
+    """Give a variable a value, in the scope that has it, or else in `scope`."""
+    (scope.find_var(name) or scope.var(name)).get_tensor().impl = impl
+
+
 _scope = Scope()
 
 

@@ -16,7 +16,7 @@ from paddle._core.dtype import VarType
 from paddle._core.handle import Handle, Named
 from paddle._core.size import Size
 from paddle.framework.parameter import EagerParamBase
-from paddle.static._scope import Scope, ScopeTensor, global_scope
+from paddle.static._scope import Scope, ScopeTensor, global_scope, store
 from paddle.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -216,8 +216,7 @@ class Variable(Tensor):
                 f"{self.name} is {declared.dtype}{list(declared.shape)}, "
                 f"but the value is {given.impl.type}."
             )
-        scope = scope or global_scope()
-        (scope.find_var(self.name) or scope.var(self.name)).get_tensor().impl = given.impl
+        store(scope or global_scope(), self.name, given.impl)
 
     def __len__(self) -> int:
         if not self._declared.shape or self._declared.shape[0] < 0:

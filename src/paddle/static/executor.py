@@ -21,7 +21,7 @@ from paddle.framework.random import seed
 from paddle.static._operations import Operation, leaves
 from paddle.static._prepared import Prepared
 from paddle.static._program import Program, default_main_program
-from paddle.static._scope import Scope, ScopeTensor, global_scope, scope_guard
+from paddle.static._scope import Scope, ScopeTensor, global_scope, scope_guard, store, value_in
 from paddle.static._variables import Declaration, declaration_of, fits
 
 __all__ = ["CompiledProgram", "Executor", "global_scope", "scope_guard"]
@@ -107,8 +107,7 @@ class Executor:
             with state.using(device=device):
                 results = prepared(values, native=True)
         for declared, result in zip(prepared.stored, results[len(fetches) :], strict=True):
-            variable = scope.find_var(declared.name) or scope.var(declared.name)
-            variable.get_tensor().impl = EngineTensor(_own_array(result))
+            store(scope, declared.name, EngineTensor(_own_array(result)))
         if return_numpy:
             return [as_numpy(_fetched(x)) for x in results[: len(fetches)]]
         return [ScopeTensor(EngineTensor(_own_array(x))) for x in results[: len(fetches)]]
@@ -151,10 +150,8 @@ def _value_for(
     name = declared.name
     if name in feed:
         return _fed(declared, feed[name], device)
-    found = scope.find_var(name)
     is_kept = declared.persistable or not declared.is_data
-    if is_kept and found is not None and found.get_tensor()._is_initialized():
-        kept = found.get_tensor()
+    if is_kept and (kept := value_in(scope, name)) is not None:
         if kept.impl.device is not device:
             kept.set(kept, place_of(device))
         return kept.impl

@@ -170,3 +170,10 @@ def test_the_first_of_many_cases_that_holds():
     x = scalar("x")
     y = case([(x < n, lambda n=n: n) for n in range(21)])
     assert [run([y], x=n - 0.5)[0] for n in range(23)] == [*range(21), 20, 20]
+
+
+def test_a_clone_for_testing_keeps_the_gradient_that_a_branch_gives(main):
+    x = scalar("x")
+    y = cond(x > 0, lambda: static.gradients(x * x, x)[0], lambda: -x)
+    tested = main.clone().clone(for_test=True)
+    assert [run([y], tested, x=value) for value in (3, -3)] == [[6], [3]]

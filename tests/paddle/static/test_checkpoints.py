@@ -130,3 +130,11 @@ def test_mistakes(main, loss, tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.warns(UserWarning, match="no variables for these values: other"):
         static.set_program_state(main, {"other": np.ones(1)})
+
+
+def test_a_state_dict_with_an_unfit_value_changes_nothing(main):
+    first, second = (static.create_global_var([2], 1, "float32", True) for _ in range(2))
+    start()
+    with pytest.raises(ValueError, match="but the value is"):
+        main.set_state_dict({first.name: np.zeros(2, "f"), second.name: np.zeros(3, "f")})
+    assert run([first, second]) == [[1, 1], [1, 1]]
