@@ -4,54 +4,72 @@ A gradient that is taken with `create_graph` is made of the replay's tensors. A 
 it must reach the results that the user holds, as it would in eager code, and not go around them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from oarlock.core.tape import Edge, Gradients, Saved, TapeNode, attach
 from oarlock.core.tensor import Tensor
-from oarlock.ir.graph import Value
 
 
 class _Junction(TapeNode):
-    """Hands a gradient to the first run's result if it can, and otherwise on into the replay.
+    """Stands after a result of the replay. Once tied, it leads to the first run's instead."""
 
-    The pass that the replay is made for has no use for anything as old as the first run.
-    """
-
-    __slots__ = ("_index", "_is_open")
+    __slots__ = ("_index", "_is_open", "is_tied")
 
     name = "compiled function"
 
     def __init__(self, original: Edge, replayed: Edge, is_open: Callable[[int], bool]) -> None:
         super().__init__([original, replayed])
-        self._index, self._is_open = original[1], is_open
+        # The ops that read the result are on the tape already, and must come before this.
+        self.age = replayed[0].age + 0.5
+        self._index, self._is_open, self.is_tied = original[1], is_open, False
 
     def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
-        goes_back = needed[0] and self._is_open(self._index)
-        return [grads[0], None] if goes_back else [None, grads[0]]
+        # Past a first run that has let go of what it saved, the replay is the only way on.
+        is_passable = self._is_open(self._index) or not (needed[0] and needed[1])
+        return [grads[0], None] if self.is_tied and is_passable else [None, grads[0]]
 
 
 class Junctions:
-    """For `interpret`, to be closed once the replay's own pass has ended."""
+    """Made before a replay of `first`, and closed once the replay's own pass has ended."""
 
-    def __init__(self, originals: Mapping[Value, Edge], is_open: Callable[[int], bool]) -> None:
-        """`is_open` says whether a pass can still go through a result of the first run."""
-        self._originals, self._is_open = originals, is_open
-        self._lent: list[tuple[Saved, int]] = []
+    def __init__(self, first: TapeNode, is_open: Callable[[int], bool]) -> None:
+        """`is_open` says whether a pass can still go through a result of `first`."""
+        self._first, self._is_open, self._start = first, is_open, TapeNode().age
+        self._junctions: dict[Edge, _Junction] = {}
+        #: The results that ops have saved of their own, as `exp` does, with their indices.
+        self._own: list[tuple[Saved, int]] = []
 
-    def __call__(self, value: Value, tensor: Tensor) -> Tensor:
-        if value not in self._originals or not tensor.requires_grad:
-            return tensor
-        junction = _Junction(self._originals[value], (tensor.node, tensor.index), self._is_open)
-        # The op may have saved its own result, as `exp` does.
-        for saved in (tensor.node.saved or {}).values():
-            if saved.requires_grad and saved.node is None and saved.index == tensor.index:
-                self._lent.append((saved, saved.index))
-                saved.node, saved.index = junction, 0
-        tied = tensor.twin()
-        attach(tied, junction)
+    def insert(self, results: Sequence[Tensor]) -> list[Tensor]:
+        """Put a junction between each result of the replay and all that reads it."""
+        tied = list(results)
+        for index, result in enumerate(results):
+            if result.requires_grad and result.node.age > self._start:
+                edge = result.node, result.index
+                junction = _Junction((self._first, index), edge, self._is_open)
+                tied[index] = result.twin()
+                attach(tied[index], self._junctions.setdefault(edge, junction))
+        stack = list(seen := {node for node, _ in self._junctions})
+        while stack:
+            sources = {edge[0] for edge in stack[-1].edges if edge and edge[0].age > self._start}
+            self._redirect(stack.pop())
+            stack += sources - seen
+            seen |= sources
         return tied
 
+    def _redirect(self, node: TapeNode) -> None:
+        junctions = self._junctions
+        node.edges = [(junctions[x], 0) if x in junctions else x for x in node.edges]
+        for saved in (node.saved or {}).values():
+            if saved.requires_grad and (
+                junction := junctions.get((saved.node or node, saved.index))
+            ):
+                if saved.node is None:
+                    self._own.append((saved, saved.index))
+                saved.node, saved.index = junction, 0
+
     def close(self) -> None:
-        """Break the cycles between the ops and their junctions."""
-        for saved, index in self._lent:
+        for junction in self._junctions.values():
+            junction.is_tied = True
+        # An op and its own junction would keep each other alive.
+        for saved, index in self._own:
             saved.node, saved.index = None, index

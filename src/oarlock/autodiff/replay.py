@@ -7,20 +7,14 @@ from oarlock.autodiff.backward import as_found, fresh_leaf, gradients
 from oarlock.base.dims import Dim
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
-from oarlock.ir.graph import Graph, Value, with_sizes
+from oarlock.ir.graph import Graph, with_sizes
 from oarlock.primitives.conversion import copy
 
 
 def interpret(
-    graph: Graph,
-    inputs: Sequence[Tensor],
-    sizes: Mapping[str, Dim] | None = None,
-    exchange: Callable[[Value, Tensor], Tensor] | None = None,
+    graph: Graph, inputs: Sequence[Tensor], sizes: Mapping[str, Dim] | None = None
 ) -> list[Tensor]:
-    """Apply each node of `graph` to tensors, so that the tape or a tracer sees every op.
-
-    `exchange` is shown each result of a node, and gives the tensor to go on with.
-    """
+    """Apply each node of `graph` to tensors, so that the tape or a tracer sees every op."""
     # A size that a loop's body finds may be another in each turn.
     inner = _found_in_regions(graph) if sizes else set()
     known: dict[str, Any] = {name: x for name, x in (sizes or {}).items() if name not in inner}
@@ -29,8 +23,6 @@ def interpret(
         operands = [tensors[operand] for operand in node.operands]
         with state.using(origin=state.origin or ("" if state.trace is None else node.origin)):
             results = node.op.replay(operands, with_sizes(node.params, known))
-        if exchange is not None:
-            results = [*map(exchange, node.results, results)]
         tensors.update(zip(node.results, results, strict=True))
         if node.defined_size:
             known[node.defined_size] = results[0].shape[0]

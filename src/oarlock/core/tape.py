@@ -46,7 +46,7 @@ class TapeNode:
     watcher: tuple[Watcher, int] | None = None
 
     def __init__(self, edges: Sequence[Edge | None] = (), result_count: int = 1) -> None:
-        self.age = next(_sequence)
+        self.age: float = next(_sequence)
         self.edges = edges
         self.result_count = result_count
         self.origin = state.origin

@@ -300,10 +300,14 @@ class _CompiledNode(TapeNode):
     @contextmanager
     def _replaying(self) -> Iterator[Callable[..., list[Tensor]]]:
         """A function from the inputs to the taped results, for the length of one pass."""
-        graph = self.executable.taped_graph
-        edges = {x: (self, n) for n, x in enumerate(graph.outputs)} if state.grad_enabled else {}
-        with closing(Junctions(edges, self._is_open)) as junctions:
-            yield lambda *inputs: interpret(graph, inputs, self.sizes, junctions)
+        graph, tapes = self.executable.taped_graph, state.grad_enabled
+
+        def replay(*inputs: Tensor) -> list[Tensor]:
+            results = interpret(graph, inputs, self.sizes)
+            return junctions.insert(results) if tapes else results
+
+        with closing(Junctions(self, self._is_open)) as junctions:
+            yield replay
 
     def _is_open(self, index: int) -> bool:
         """Whether a pass may still start from this result."""

@@ -438,3 +438,51 @@ def test_a_lone_zero_in_a_product_hides_no_nan(spoiled):
     zero, row = paddle.zeros([1, 1]), paddle.to_tensor([[1.0, spoiled]])
     np.testing.assert_array_equal((zero @ row).numpy(), [[0, np.nan]])
     np.testing.assert_array_equal((row.T @ zero).numpy(), [[0], [np.nan]])
+
+
+def squared_exponentials(x):
+    a, b = x * 1, x * 1
+    while b.sum() < 3:
+        a = b.exp()
+        b = a * a
+    return a, b
+
+
+def with_a_hook(x, a, b):
+    (slope,) = paddle.grad(b, x, create_graph=True)
+    a.register_hook(lambda grad: grad * 2)
+    slope.sum().backward()
+    return x.grad
+
+
+def slope_of(b, x):
+    return paddle.grad(b, x, create_graph=True)[0]
+
+
+LATER_PASSES = {
+    "first": lambda x, a, b: slope_of(b, a),
+    "second": lambda x, a, b: paddle.grad(slope_of(b, x) ** 2, a)[0],
+    "third": lambda x, a, b: paddle.grad(slope_of(slope_of(b, x), x), a)[0],
+    "barrier": lambda x, a, b: paddle.grad(slope_of(b * x, x), x, no_grad_vars=[a])[0],
+    "hook": with_a_hook,
+}
+
+
+@pytest.mark.parametrize("name", LATER_PASSES)
+def test_later_passes_meet_the_results_of_a_loop(name):
+    found = []
+    for function in (
+        paddle.jit.to_static(squared_exponentials, full_graph=True),
+        squared_exponentials,
+    ):
+        x = paddle.to_tensor([0.1, 0.2], "float64", stop_gradient=False)
+        found.append(LATER_PASSES[name](x, *function(x)).numpy())
+    np.testing.assert_allclose(*found, 1e-12)
+
+
+def test_a_gradient_reaches_a_result_whose_call_has_been_released():
+    x = paddle.to_tensor([0.1, 0.2], stop_gradient=False)
+    y = paddle.jit.to_static(paddle.exp, full_graph=True)(x)
+    slope = slope_of(y, x)
+    y.sum().backward()
+    assert paddle.grad(slope, y)[0].tolist() == [1, 1]

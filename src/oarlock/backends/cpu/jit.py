@@ -68,14 +68,14 @@ class _Compilers:
         self.unlinked: list[Library] = []
 
     def start(self, job: Callable[[], bytes]) -> Callable[[], bytes]:
-        """A function that waits for the job's result, or does the job if no thread has."""
+        """A function that waits for the job's result, or does the job if no thread has done it."""
         self._threads = self._threads or ThreadPoolExecutor(_compiler_count())
         try:
             future = self._threads.submit(job)
         except RuntimeError:
             # The system has refused a thread, or Python is shutting down.
             return job
-        return lambda: job() if future.cancelled() else future.result()
+        return lambda: job() if future.cancelled() or future.exception() else future.result()
 
     def stop(self) -> None:
         """Drop the jobs that have not begun, and wait for the others."""
