@@ -36,7 +36,7 @@ def explain(
     got = f"The op got ({', '.join(given)})."
     if isinstance(error, AttributeError) and _wanted_a_tensor(error):
         kind = type(error.obj).__name__
-        missing = _MissingTensorError(f"a Tensor is needed, but got {kind}. {got}")
+        missing = MissingTensorError(f"a Tensor is needed, but got {kind}. {got}")
         raise blamed(missing, op) from error
     name = blamed(OarlockError(), op).op
     # NumPy's own types make their messages from other fields, so they get a note instead.
@@ -61,7 +61,7 @@ def explained(function: Function) -> Function:
     return call  # type: ignore[return-value]
 
 
-class _MissingTensorError(NotATensorError, AttributeError):
+class MissingTensorError(NotATensorError, AttributeError):
     """Also what Python raised for it."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from paddle._core.accidents import _MissingTensorError
+from paddle._core.accidents import MissingTensorError
 from paddle._core.blame import blamed
 from paddle._core.handle import Handle
 
@@ -18,7 +18,7 @@ def require_sizes(layer: object, **sizes: Any) -> None:
 def require_tensor(op: str, x: Any) -> None:
     """For code that reads an attribute of `x` first, so the error is an AttributeError too."""
     if not isinstance(x, Handle):
-        raise blamed(_MissingTensorError(f"a Tensor is needed, but got {type(x).__name__}."), op)
+        raise blamed(MissingTensorError(f"a Tensor is needed, but got {type(x).__name__}."), op)
 
 
 def activation_in(functions: object, layer: object, name: Any) -> Callable[..., Any]:

@@ -78,3 +78,16 @@ def or_by_keyword(other_form: Callable[..., Any], *keywords: str) -> Callable[[F
         return call  # type: ignore[return-value]
 
     return decorate
+
+
+def or_keepdim_first(function: Function) -> Function:
+    """For `function(x, axis, dtype, keepdim)`, whose last two may come in the other order."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > 2 and type(args[2]) is bool:
+            rest = dict(zip(("keepdim", "dtype", "name"), args[2:], strict=False))
+            return function(*args[:2], **rest, **kwargs)
+        return function(*args, **kwargs)
+
+    return call  # type: ignore[return-value]

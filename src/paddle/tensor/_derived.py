@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from oarlock.base import dtypes
 from oarlock.base.dtypes import DType
+from paddle._core.accidents import explained
 from paddle._core.handle import Handle
 from paddle._ops.elementwise import cast
 
@@ -27,7 +28,7 @@ def rounded_once(function: Function) -> Function:
         )
         return _converted(result, {dtypes.float32}, *floats) if len(floats) == 1 else result
 
-    return call  # type: ignore[return-value]
+    return explained(call)  # type: ignore[return-value]
 
 
 def _converted(item: Any, old: Any, new: DType) -> Any:

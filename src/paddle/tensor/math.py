@@ -18,6 +18,7 @@ from paddle._core.static_mode import one_op
 from paddle._ops import elementwise as ops, reduction
 from paddle._ops.arguments import Axes
 from paddle._ops.table import OPS
+from paddle.tensor._calling import or_keepdim_first
 from paddle.tensor._results import deliver, in_place, in_place_form
 
 if TYPE_CHECKING:
@@ -266,6 +267,7 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
 
 
 @input_and_dim
+@or_keepdim_first
 def sum(
     x: Tensor,
     axis: Axes = None,
@@ -279,8 +281,6 @@ def sum(
 
     As in PyTorch, `keepdim` may come before `dtype`: `sum(x, 0, True)`.
     """
-    if type(dtype) is bool:  # type: ignore[comparison-overlap]
-        keepdim, dtype = dtype, None if keepdim is False else keepdim
     return deliver(reduction.total(x, axis, keepdim, optional_dtype(dtype)), out)
 
 

@@ -150,6 +150,7 @@ def test_a_shape_leaves_arithmetic_with_an_array_to_numpy():
     ("call", "reference"),
     [
         (lambda x: x.sum(0, True), lambda x: x.sum(0, keepdims=True)),
+        (lambda x: x.sum(0, True, dtype="float64"), lambda x: x.sum(0, np.float64, keepdims=True)),
         (lambda x: paddle.sum(x, 1, False), lambda x: x.sum(1)),
         (lambda x: x.sum(0, True, "float64"), lambda x: x.sum(0, np.float64, keepdims=True)),
         (lambda x: x.remainder(2), lambda x: x % 2),
