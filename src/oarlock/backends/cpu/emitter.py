@@ -153,7 +153,10 @@ class _Emitter:
         head = dims.minimum(lead, length) if lead != 0 else 0
         whole = dims.floor_divide(length - head, lanes) * lanes
         first, last = self._index(loop.start + head), self._index(loop.start + head + whole)
-        if whole != 0:
+        if dims.same(whole, lanes):
+            with self._scope(_Vector(loop.variable, lanes), **{loop.variable: first}):
+                self.block(loop.body)
+        elif whole != 0:
             with (
                 out.loop(first, last, lanes) as counter,
                 self._scope(_Vector(loop.variable, lanes), **{loop.variable: counter}),

@@ -82,6 +82,7 @@ class _Sweep(NestBody):
         self._stashed: dict[Value, Expr] = {}
         self._streams = self._traffic.streams_among(self._loads(self._swept, self._index))
         self._is_crowded = len(self._streams) > 2 * _STREAMS_PER_PASS
+        self._takes_passes = self._is_crowded and not target.follows_many_streams
         self._passes: dict[Expr, Expr] = {}
         self._before_item: list[Statement] = []
         self._after_item: list[Statement] = []
@@ -214,7 +215,7 @@ class _Sweep(NestBody):
             self._passes[expr] = expressions.load(scratch, tiling.place_in_row())
             return self._passes[expr]
 
-        return expressions.transform(element, cut) if self._is_crowded else element
+        return expressions.transform(element, cut) if self._takes_passes else element
 
     def _store(
         self, task: Task, element: Expr, before: list[Statement], after: list[Statement]

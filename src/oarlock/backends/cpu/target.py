@@ -29,3 +29,8 @@ class Target:
     def converts_float16(self) -> bool:
         """Whether there are instructions between float16 and float32."""
         return self.has("f16c") or not self.is_x86
+
+    @property
+    def follows_many_streams(self) -> bool:
+        """Whether the processor's own prefetchers are known to keep up with dozens of operands."""
+        return self.cpu == "znver5"

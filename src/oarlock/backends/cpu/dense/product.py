@@ -37,8 +37,8 @@ from oarlock.compiler.patterns import Hints
 from oarlock.compiler.tasks import Loop, tidy_loops
 from oarlock.ir.graph import TensorType, Value
 from oarlock.loops import expressions
-from oarlock.loops.expressions import Expr, load, reindex
-from oarlock.loops.statements import Bind, For, Let, Statement, Store
+from oarlock.loops.expressions import ALWAYS, Expr, load, reindex
+from oarlock.loops.statements import Bind, Buffer, For, Let, Statement, Store
 
 #: The most terms in one running total, whose rounding error grows with their number.
 _TERMS_PER_PART = 512
@@ -329,20 +329,31 @@ class Product(DenseBody):
             squares = turn((tile.width, stop - start), tile.lanes, read, write)
             pack: Statements = [For("panel", _LEFT, _RIGHT, along(outer, squares))]
         else:
-            columns = [
-                dims.symbol("lane", tile.lanes) + n * tile.lanes for n in range(tile.vectors)
-            ]
-            copies: Statements = [
-                Store(packed, line + x, reindex(self._right, {"within": x})) for x in columns
-            ]
-            later = reindex(self._right, {"within": 0, str(variable): variable + _ROWS_AHEAD})
-            for x in _loads(later):
-                copies += fetch(x.source, x.position, tile.width)
-            pack = along(
-                parts.runs,
-                [For("panel", _LEFT, _RIGHT, [For("lane", 0, tile.lanes, copies, tile.lanes)])],
-            )
+            pack = along(parts.runs, self._copy_row(packed, line))
         return pack, lambda column: load(packed, line + column)
+
+    def _copy_row(self, packed: Buffer, line: Dim) -> Statements:
+        """One term's row of each panel of the block. Only a last one that is not full is masked."""
+        tile, count = self._tile, dims.extent_of(self._column)
+        lane, term = dims.symbol("lane", tile.lanes), self._span.runs[-1].variable
+
+        def panels(start: Dim, stop: Dim, right: Expr) -> Statement:
+            columns = [lane + n * tile.lanes for n in range(tile.vectors)]
+            body: Statements = [
+                Store(packed, line + x, reindex(right, {"within": x})) for x in columns
+            ]
+            for x in _loads(reindex(right, {"within": 0, str(term): term + _ROWS_AHEAD})):
+                body += fetch(x.source, x.position, tile.width)
+            return For("panel", start, stop, [For("lane", 0, tile.lanes, body, tile.lanes)])
+
+        column = self._panel * tile.width + dims.symbol("within", tile.width)
+        inside = expressions.within(column, count)
+        unmasked = expressions.replaced(self._right, {inside: ALWAYS})
+        full = dims.floor_divide(count, tile.width)
+        if unmasked is self._right or dims.same(full, 0):
+            return [panels(_LEFT, _RIGHT, self._right)]
+        border = dims.minimum(_RIGHT, full)
+        return [panels(_LEFT, border, unmasked), panels(border, _RIGHT, self._right)]
 
 
 def _loads(*roots: Expr) -> list[Expr]:
