@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from oarlock.autodiff.tensor_state import clear_gradient
@@ -10,6 +11,7 @@ from oarlock.base import dims, dtypes
 from oarlock.collectives.exchanges import Communicator, Exchange
 from oarlock.core.tensor import Tensor as EngineTensor
 from oarlock.primitives.collectives import exchanged
+from oarlock.primitives.conversion import transferred
 from paddle._core import static_mode
 from paddle.distributed._buckets import broadcast_all
 from paddle.distributed._reducer import Reducer
@@ -31,14 +33,29 @@ def owners_of(parameters: Sequence[Tensor], ranks: int) -> list[int]:
     return owners
 
 
+def _summed(
+    groups: Sequence[Communicator], parameters: Sequence[Tensor], x: EngineTensor
+) -> EngineTensor:
+    """The sum of `x` over the ranks of all `groups`, where the parameters are."""
+    if groups and parameters:
+        # A rank that has none of the gradients has made its zero on the host.
+        x = transferred(x, parameters[0]._impl.device)
+    for group in groups:
+        x = exchanged(x, group, _SUM)
+    return x
+
+
 class JointClip(ClipGradByGlobalNorm):
     """By the norm of the whole model's gradient, of which this rank has only a part."""
 
     def __init__(
-        self, clip: ClipGradByGlobalNorm, groups: Sequence[Communicator], model: Communicator | None
+        self,
+        clip: ClipGradByGlobalNorm,
+        summed: Callable[[EngineTensor], EngineTensor],
+        model: Communicator | None,
     ) -> None:
         super().__init__(clip.clip_norm, clip.group_name, clip.auto_skip_clip)
-        self._groups, self._model = groups, model
+        self._summed, self._model = summed, model
 
     def _squares(self, pairs: Pairs) -> EngineTensor:
         if self._model is not None and self._model.rank:
@@ -46,9 +63,7 @@ class JointClip(ClipGradByGlobalNorm):
             pairs = [pair for pair in pairs if getattr(pair[0], "is_distributed", False)]
         # Of the stages that share a parameter, the first counts it.
         squares = super()._squares([x for x in pairs if getattr(x[0], "is_firstly_shared", True)])
-        for group in self._groups:
-            squares = exchanged(squares, group, _SUM)
-        return squares
+        return self._summed(squares)
 
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
         return self._clipped([pair for pair in params_grads if pair[1] is not None])
@@ -108,9 +123,11 @@ class ParallelOptimizer:
         setattr(self._inner_opt, name, value)
 
     def _share_clipping(self) -> None:
+        summed = functools.partial(_summed, self._spread_over, self._everything)
+
         def shared(clip: Any) -> Any:
             is_global = isinstance(clip, ClipGradByGlobalNorm)
-            return JointClip(clip, self._spread_over, self._model) if is_global else clip
+            return JointClip(clip, summed, self._model) if is_global else clip
 
         inner = self._inner_opt
         inner._grad_clip = shared(inner._grad_clip)
@@ -137,9 +154,7 @@ class ParallelOptimizer:
 
     def _anywhere(self, flag: EngineTensor) -> EngineTensor:
         """For `GradScaler`: the sum of every rank's flag, so that all skip the same steps."""
-        for group in self._spread_over:
-            flag = exchanged(flag, group, _SUM)
-        return flag
+        return _summed(self._spread_over, self._everything, flag)
 
     def _spread_updates(self) -> None:
         if self._sharding is not None:
