@@ -80,14 +80,16 @@ def or_by_keyword(other_form: Callable[..., Any], *keywords: str) -> Callable[[F
     return decorate
 
 
-def or_keepdim_first(function: Function) -> Function:
-    """For `function(x, axis, dtype, keepdim)`, whose last two may come in the other order."""
+def or_in_order(third: Any, *names: str) -> Callable[[Function], Function]:
+    """If the third argument has the type `third`, it and those after it are for `names`."""
 
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) > 2 and type(args[2]) is bool:
-            rest = dict(zip(("keepdim", "dtype", "name"), args[2:], strict=False))
-            return function(*args[:2], **rest, **kwargs)
-        return function(*args, **kwargs)
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if len(args) > 2 and isinstance(args[2], third):
+                return function(*args[:2], **dict(zip(names, args[2:], strict=False)), **kwargs)
+            return function(*args, **kwargs)
 
-    return call  # type: ignore[return-value]
+        return call  # type: ignore[return-value]
+
+    return decorate

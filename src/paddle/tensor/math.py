@@ -18,7 +18,7 @@ from paddle._core.static_mode import one_op
 from paddle._ops import elementwise as ops, reduction
 from paddle._ops.arguments import Axes
 from paddle._ops.table import OPS
-from paddle.tensor._calling import or_keepdim_first
+from paddle.tensor._calling import or_in_order
 from paddle.tensor._results import deliver, in_place, in_place_form
 
 if TYPE_CHECKING:
@@ -267,7 +267,7 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
 
 
 @input_and_dim
-@or_keepdim_first
+@or_in_order(bool, "keepdim", "dtype", "name")
 def sum(
     x: Tensor,
     axis: Axes = None,

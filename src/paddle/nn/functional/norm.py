@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 from oarlock.base import dtypes
-from paddle._core.aliases import Function, aliased, input_alias
+from paddle._core.aliases import aliased, input_alias
 from paddle._core.handle import Handle, require_tensors
 from paddle._ops import normalization
 from paddle.nn._arguments import require_tensor
+from paddle.tensor._calling import or_in_order
 from paddle.tensor._results import deliver
 from paddle.tensor.math import clip
 from paddle.tensor.norms import vector_norm
@@ -98,21 +98,8 @@ def instance_norm(
     return normalization.instance_norm(x, weight, bias, None, eps, data_format)
 
 
-def _also_in_pytorchs_order(function: Function) -> Function:
-    """There `weight` and `bias` come before `epsilon`, and the later ones may be keywords."""
-    names = "weight", "bias", "epsilon", "data_format", "name"
-
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) > 2 and isinstance(args[2], Handle | None):
-            return function(*args[:2], **dict(zip(names, args[2:], strict=False)), **kwargs)
-        return function(*args, **kwargs)
-
-    return call  # type: ignore[return-value]
-
-
 @_input_and_eps
-@_also_in_pytorchs_order
+@or_in_order(Handle | None, "weight", "bias", "epsilon", "data_format", "name")
 def group_norm(
     x: Tensor,
     num_groups: int,
