@@ -1,7 +1,7 @@
 """Primitives that rearrange elements without computing on them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -226,6 +226,14 @@ not_one_p = Primitive(
     write_back=lambda x, new, *, axis: new,
     may_fail=True,
 )
+
+
+def assumed_not_one(x: Tensor, axes: Iterable[int]) -> Tensor:
+    """`x`, for an op that treats a size of 1 apart. A run checks those that data decides."""
+    for axis in axes if state.guards else ():
+        if axis < x.ndim and may_be_equal_later(x.shape[axis], 1):
+            x = not_one_p(x, axis=axis)
+    return x
 
 
 def may_be_equal_later(a: Dim, b: Dim) -> bool:

@@ -10,7 +10,7 @@ from oarlock.primitives.conversion import cast, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.extern import checked
 from oarlock.primitives.logic import equal, select
-from oarlock.primitives.movement import reshape
+from oarlock.primitives.movement import assumed_not_one, reshape
 from oarlock.primitives.sources import full
 from paddle._ops.products import shapes_error
 from paddle._ops.table import op
@@ -34,6 +34,7 @@ def _covariance(x: Tensor, by_rows: bool, ddof: int, counts: Any, trust: Any) ->
     if x.ndim not in (1, 2):
         raise shapes_error("a vector or a matrix is needed", x)
     rows = linear.as_row(widened(x)) if x.ndim == 1 else widened(x)
+    rows = assumed_not_one(rows, [0] if by_rows else [0, 1])
     if not by_rows and rows.shape[0] != 1:
         rows = linear.swap_last_axes(rows)
     trust = _weights(trust, rows, whole=False)

@@ -94,10 +94,7 @@ def flatten(x: Tensor, first: int, last: int) -> Tensor:
 def squeeze(x: Tensor, axis: Any) -> Tensor:
     axes = [] if axis is None else [to_axis(one, x.ndim) for one in to_dims(axis)]
     kept = [n for i, n in enumerate(x.shape) if (axes and i not in axes) or n != 1]
-    for along in (axes or range(x.ndim)) if state.guards else ():
-        if along < x.ndim and movement.may_be_equal_later(x.shape[along], 1):
-            x = movement.not_one_p(x, axis=along)
-    return movement.reshape(x, kept)
+    return movement.reshape(movement.assumed_not_one(x, axes or range(x.ndim)), kept)
 
 
 @op("unsqueeze")

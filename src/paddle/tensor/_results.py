@@ -52,8 +52,10 @@ def _may_fit(result: EngineTensor, target: EngineTensor) -> bool:
     return is_view and all(not state.guards.is_known(a - b) or a == b for a, b in pairs)
 
 
-def in_place(name: str, function: Callable[..., Tensor], x: Tensor, *others: Any) -> Tensor:
-    """Put `function(x, *others)` into `x`."""
+def in_place(
+    name: str, function: Callable[..., Tensor], x: Tensor, *others: Any, may_flatten: bool = False
+) -> Tensor:
+    """Put `function(x, *others)` into `x`. If it `may_flatten`, `x` can become a vector."""
     impl = unwrap(x, name)
     if static_mode.builder():
         return deliver(function(x, *others), x)
@@ -63,6 +65,8 @@ def in_place(name: str, function: Callable[..., Tensor], x: Tensor, *others: Any
     # The gradient may need the elements that are about to be overwritten.
     before = wrap(share(impl)) if is_taped else x
     result = function(before, *(before if other is x else other for other in others))
+    if may_flatten and result.ndim != x.ndim:
+        return deliver(result.reshape(x.shape), x).flatten_()
     if result._impl.shape != impl.shape:
         raise ValueError(
             f"{name}: the result must have the shape of x, {list(impl.shape)}, "
@@ -71,7 +75,7 @@ def in_place(name: str, function: Callable[..., Tensor], x: Tensor, *others: Any
     return deliver(result, x)
 
 
-def in_place_form(function: Function) -> Function:
+def in_place_form(function: Function, *, may_flatten: bool = False) -> Function:
     """`abs_ = in_place_form(abs)` writes the result into its first argument, and returns that."""
     name = f"{function.__name__}_"
     first = next(iter(inspect.signature(function).parameters))
@@ -85,7 +89,7 @@ def in_place_form(function: Function) -> Function:
         def apply(*given: Any) -> Tensor:
             return function(*given[:count], **dict(zip(kwargs, given[count:], strict=True)))
 
-        return in_place(name, apply, *args, *kwargs.values())
+        return in_place(name, apply, *args, *kwargs.values(), may_flatten=may_flatten)
 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = f"`{function.__name__}`, in place."

@@ -56,7 +56,7 @@ def cumprod_(
     x: Tensor, dim: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """`cumprod`, in place."""
-    return in_place("cumprod_", lambda x: cumprod(x, dim, dtype=dtype), x)
+    return in_place("cumprod_", lambda x: cumprod(x, dim, dtype=dtype), x, may_flatten=True)
 
 
 @input_and_dim

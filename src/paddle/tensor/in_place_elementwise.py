@@ -132,7 +132,7 @@ floor_divide_ = in_place_form(math.floor_divide)
 pow_ = in_place_form(math.pow)
 remainder_ = in_place_form(math.remainder)
 
-cumsum_ = in_place_form(cumulative.cumsum)
+cumsum_ = in_place_form(cumulative.cumsum, may_flatten=True)
 
 bitwise_and_ = in_place_form(logic.bitwise_and)
 bitwise_left_shift_ = in_place_form(logic.bitwise_left_shift)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from oarlock.primitives.movement import assumed_not_one
 from paddle._core.aliases import aliased, input_alias, input_and_other
-from paddle._core.handle import require_tensors
+from paddle._core.handle import require_tensors, wrap
 from paddle._core.static_mode import one_op
 from paddle._ops import complex_numbers, contraction, covariance, elementwise, products, reduction
 from paddle.tensor._derived import rounded_once
@@ -92,6 +93,7 @@ def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     require_tensors("inner", x, y)
     if x.size == 1 or y.size == 1:
         return elementwise.multiply(x, y)
+    x, y = (wrap(assumed_not_one(t._impl, range(t.ndim))) for t in (x, y))
     if x.shape[-1] != y.shape[-1]:
         raise ValueError(
             f"inner: the last sizes must match, but x is {list(x.shape)} and y is {list(y.shape)}."

@@ -58,7 +58,13 @@ def _operator(op: Op, reflected: bool = False) -> Callable[[Tensor, Any], Tensor
 
 def _packed(sizes: tuple[Any, ...], by_name: Any) -> Any:
     """What a method was given as one list, as separate numbers, or by keyword."""
-    return by_name if by_name is not None else sizes[0] if len(sizes) == 1 else sizes
+    if by_name is not None:
+        return by_name
+    return sizes[0] if len(sizes) == 1 or _ends_in_a_name(sizes) else sizes
+
+
+def _ends_in_a_name(given: tuple[Any, ...]) -> bool:
+    return len(given) == 2 and isinstance(given[1], str | None)
 
 
 class _NoLengthError(AssertionError, TypeError):
@@ -199,7 +205,7 @@ class Tensor(Memory):
     @or_by_keyword(manipulation.transpose, "dim0", "dim1", "axis0", "axis1")
     def transpose(self, *axes: Any, perm: Any = None, name: str | None = None) -> Tensor:
         """See `paddle.transpose`. Given two axes instead of a list, it swaps them."""
-        if len(axes) == 2:
+        if len(axes) == 2 and not _ends_in_a_name(axes):
             first, second = (to_axis(axis, self.ndim) for axis in axes)
             perm = [{first: second, second: first}.get(axis, axis) for axis in range(self.ndim)]
         return shape_ops.transpose(self, _packed(axes, perm))

@@ -195,6 +195,25 @@ def test_a_call_whose_size_of_one_the_graph_cannot_broadcast_runs_eagerly():
     assert int(total) == 2
 
 
+@pytest.mark.parametrize(
+    ("function", "reference"),
+    [
+        (paddle.linalg.cov, np.cov),
+        (paddle.linalg.corrcoef, np.corrcoef),
+        (lambda x: paddle.linalg.cov(x.T, rowvar=False), np.cov),
+        (lambda x: paddle.inner(x[:, 0], x[:, 1]).flatten(), lambda x: x[:, 0] @ x[:, 1:2]),
+    ],
+)
+def test_an_op_that_treats_a_size_of_one_apart_does_so_when_data_decides_it(function, reference):
+    compiled = paddle.jit.to_static(lambda x, mask: function(x[mask]), full_graph=True)
+    x = np.random.default_rng(0).normal(size=(4, 3))
+    found = compiled(paddle.to_tensor(x), paddle.arange(4) < 3)
+    np.testing.assert_allclose(found.numpy(), reference(x[:3]), strict=True)
+    with pytest.warns(UserWarning, match="is 1 this time"):
+        found = compiled(paddle.to_tensor(x), paddle.arange(4) < 1)
+    np.testing.assert_allclose(found.numpy(), reference(x[:1]), strict=True)
+
+
 def test_a_size_that_data_decides_must_be_divisible_when_the_graph_runs():
     pairs = paddle.jit.to_static(lambda x: x[x > 0].reshape([-1, 2]), full_graph=True)
     assert pairs(paddle.to_tensor([1, 0, 2, 0])).tolist() == [[1, 2]]

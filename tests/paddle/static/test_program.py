@@ -227,10 +227,11 @@ def test_a_program_prints_its_ops(main):
         (lambda x: static.nn.bilinear_tensor_product(x[:, 0, 0], x[:, 1, 0], 3), [2, 3], 2),
     ],
 )
-def test_layers_as_functions(layer, shape, count, main):
-    y = layer(static.data("x", [-1, 4, 5, 6]))
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_layers_as_functions(layer, shape, count, dtype, main):
+    y = layer(static.data("x", [-1, 4, 5, 6], dtype))
     start()
-    assert list(np.shape(run([y], x=np.ones((2, 4, 5, 6), "float32"))[0])) == shape
+    assert list(np.shape(run([y], x=np.ones((2, 4, 5, 6), dtype))[0])) == shape
     assert len(main.all_parameters()) == count
 
 

@@ -157,6 +157,9 @@ def test_a_shape_leaves_arithmetic_with_an_array_to_numpy():
         (lambda x: x.transpose(dim0=0, dim1=1), np.transpose),
         (lambda x: x.transpose(0, dim1=1), np.transpose),
         (lambda x: x.transpose(axis0=0, axis1=1), np.transpose),
+        (lambda x: x.transpose([1, 0], "a name"), np.transpose),
+        (lambda x: x.reshape([3, 2], None), lambda x: x.reshape(3, 2)),
+        (lambda x: x.expand([2, 2, 3], "a name"), lambda x: np.stack([x, x])),
         (lambda x: x.expand(size=[2, 2, 3]), lambda x: np.stack([x, x])),
         (lambda x: x.view(paddle.base.core.VarDesc.VarType.INT32), lambda x: x.view(np.int32)),
         (lambda x: x.nanmedian(np.int64(1), mode="min")[1], lambda x: x.argsort(1)[:, 1]),
@@ -184,6 +187,20 @@ def test_other_forms_of_a_call(call, reference):
 def test_a_mistake_is_named(call, kind, says):
     with pytest.raises(kind, match=says):
         call(matrix())
+
+
+@pytest.mark.parametrize("name", ["cumsum", "cumprod"])
+@pytest.mark.parametrize("shape", [(), (2, 3), (2, 0)])
+def test_a_running_result_in_place_with_no_axis_makes_a_vector(name, shape):
+    data = np.random.default_rng(0).uniform(1, 2, shape)
+    leaf = paddle.to_tensor(data, stop_gradient=False)
+    x = leaf.clone()
+    view = x[...]
+    assert getattr(x, f"{name}_")() is x
+    np.testing.assert_allclose(x.numpy(), getattr(np, name)(data), strict=True)
+    np.testing.assert_array_equal(view.numpy(), x.numpy().reshape(shape))
+    found, wanted = (paddle.grad(y, leaf)[0].numpy() for y in (x, getattr(leaf, name)()))
+    np.testing.assert_array_equal(found, wanted, strict=True)
 
 
 def test_a_pickled_scalar_has_no_axis_whatever_numpy_gets():

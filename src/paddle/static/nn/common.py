@@ -315,4 +315,4 @@ def deform_conv2d(
     channels = _Maker("deform_conv2d", name, x).channels("NCHW")
     window = stride, padding, dilation, deformable_groups, groups
     layer = DeformConv2D(channels, num_filters, filter_size, *window, weight_attr, bias_attr)
-    return layer(x, offset, mask)
+    return layer.astype(x.dtype)(x, offset, mask)
