@@ -30,6 +30,7 @@ from oarlock.base import dtypes
 from oarlock.base.dims import Symbolic
 from oarlock.base.errors import ArgumentError, NotATensorError, OarlockError, PromotionError
 from paddle._core import static_mode
+from paddle._core.accidents import ACCIDENTS, explain
 from paddle._core.following import beside_operands
 from paddle._core.handle import Handle
 from paddle.tensor.tensor import Tensor
@@ -145,6 +146,9 @@ class LegacyOp:
             given = self.function(found)
         except OarlockError as error:
             error.op = self.type
+            raise
+        except ACCIDENTS as error:
+            explain(error, self.type, (), {**inputs, **attributes})
             raise
         results = given if len(self.outputs) > 1 else [given]
         return {

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from paddle._core.accidents import explained
 from paddle.geometric._integers import integers
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.tensor import Tensor
@@ -27,6 +28,7 @@ def reindex_graph(
     return reindex_heter_graph(x, [neighbors], [count])
 
 
+@explained
 def reindex_heter_graph(
     x: Tensor,
     neighbors: Sequence[Tensor],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from paddle._core.accidents import explained
 from paddle.geometric._integers import integers, places_in_runs
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.random import rand
@@ -50,6 +51,7 @@ def _sampled(
     return tuple(to_tensor(x, place=row.place) for x in results)
 
 
+@explained
 def sample_neighbors(
     row: Tensor,
     colptr: Tensor,
@@ -67,6 +69,7 @@ def sample_neighbors(
     return _sampled(row, colptr, None, input_nodes, sample_size, eids, return_eids)
 
 
+@explained
 def weighted_sample_neighbors(
     row: Tensor,
     colptr: Tensor,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from paddle._core.accidents import explained
 from paddle._core.handle import require_tensors
 from paddle.sparse._pattern import grouped
 from paddle.sparse._tensor import SparseTensor, distinct, entries_of, pooled, sparse
@@ -16,6 +17,7 @@ from paddle.tensor.tensor import Tensor
 _Function = Callable[[Tensor, Tensor], Tensor]
 
 
+@explained
 def is_same_shape(x: Tensor, y: Tensor) -> bool:
     """Either may be dense or sparse."""
     return x.shape == y.shape

@@ -181,6 +181,11 @@ def test_other_forms_of_a_call(call, reference):
         (lambda x: x.stride(2), IndexError, "^stride: .* has no axis 2"),
         (lambda x: x.cast(x), (TypeError, ValueError), "^cast: the dtype .* but is a Tensor"),
         (lambda x: paddle.ones([1], "real"), TypeError, "^ones: the dtype .* but is 'real'"),
+        (
+            lambda x: paddle.nn.functional.cross_entropy(x, x, label_smoothing=None),
+            TypeError,
+            "^cross_entropy: an argument is not valid .* label_smoothing=None",
+        ),
         (lambda x: x.gather(0), TypeError, r"^gather\(\) missing .* 'index'"),
     ],
 )

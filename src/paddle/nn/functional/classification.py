@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock.base.state import state
 from paddle import tensor as T
+from paddle._core.accidents import explained
 from paddle._core.aliases import target_alias
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
@@ -47,6 +48,7 @@ def _like(result: Tensor, x: Tensor) -> Tensor:
 
 
 @target_alias
+@explained
 def cross_entropy(
     input: Tensor,
     label: Tensor,

@@ -73,6 +73,8 @@ def _spread(
     spans = (np.array(window) - 1) * gaps + 1
     margins = _margins(padding, sizes, spans, steps)
     room = sizes + margins.sum(1) - spans
+    if 0 in window:
+        raise ValueError(f"A window needs at least one tap along each axis, not {list(window)}.")
     if (room < 0).any():
         raise ValueError(f"A window of {spans.tolist()} does not fit in {sizes.tolist()}.")
     counts = (room + (steps - 1) * rounds_up) // steps + 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from paddle import tensor as T
+from paddle._core.accidents import explained
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
 from paddle._core.requirements import refuse_options, require_rank
@@ -68,6 +69,7 @@ def one_more(
 
 
 @beside_operands
+@explained
 def masked_multihead_attention(
     x: Tensor,
     cache_kv: Tensor | None = None,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.base import dtypes
+from paddle._core.accidents import explained
 from paddle._core.handle import require_tensors
 from paddle.nn import functional as F
 from paddle.tensor.tensor import Tensor
@@ -82,6 +83,7 @@ def fused_dropout_add(
     return F.dropout(x, p, training=training, mode=mode) + y
 
 
+@explained
 def fused_bias_act(
     x: Tensor,
     bias: Tensor | None = None,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle import tensor as T
+from paddle._core.accidents import explained
 from paddle._core.dtype import DTypeLike
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
@@ -64,6 +65,7 @@ def cal_aux_loss(
 
 
 @beside_operands
+@explained
 def int_bincount(
     x: Tensor, low: int, high: int, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
@@ -185,6 +187,7 @@ def expand_modality_expert_id(
 
 
 @beside_operands
+@explained
 def build_src_rank_and_local_expert_id(
     expert_num_global_tensor: Tensor,
     expert_num_global: Sequence[int],

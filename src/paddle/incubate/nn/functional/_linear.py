@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from paddle import tensor as T
+from paddle._core.accidents import explained
 from paddle._core.handle import require_tensors
 from paddle.nn import functional as F
 from paddle.tensor.tensor import Tensor
@@ -58,6 +59,7 @@ def fused_linear_activation(
     return F.relu(result) if activation == "relu" else result
 
 
+@explained
 def batched_gemm(
     lhs: Tensor,
     rhs: Tensor,

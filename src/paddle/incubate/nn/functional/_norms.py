@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from paddle._core.accidents import explained
 from paddle._core.handle import require_tensors
 from paddle._core.static_mode import one_op
 from paddle._ops import normalization
@@ -110,6 +111,7 @@ def fast_ln(
     return result.astype(scale.dtype), mean, (variance + epsilon).rsqrt()
 
 
+@explained
 def fused_bias_dropout_residual_layer_norm(
     x: Tensor,
     residual: Tensor,

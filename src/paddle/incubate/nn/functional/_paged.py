@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from paddle import tensor as T
+from paddle._core.accidents import explained
 from paddle._core.following import beside_operands
 from paddle._core.handle import require_tensors
 from paddle._core.requirements import refuse_options, require_rank
@@ -39,6 +40,7 @@ def _extended(cache: Tensor, table: list[int], new: Tensor, end: int) -> Tensor:
 
 
 @beside_operands
+@explained
 def block_multihead_attention(
     qkv: Tensor,
     key_cache: Tensor,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from paddle import tensor as T
+from paddle._core.accidents import explained
 from paddle._core.following import beside_operands
 from paddle._core.requirements import refuse_options, require_rank
 from paddle.incubate.nn.functional._attention import one_more, per_sample, turned, within
@@ -48,6 +49,7 @@ def _for_prompt(
 
 
 @beside_operands
+@explained
 def fused_multi_transformer(
     x: Tensor,
     ln_scales: Optionals,
