@@ -19,13 +19,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.base.dims import Shape
+from oarlock.base.dtypes import DType
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.execute.segment_versions import Compiled
-from oarlock.ir.graph import TensorType, Value
+from oarlock.ir.graph import Value
 from oarlock.trace.capture import Capture, Recipe
 
 _PLAIN = frozenset({NoneType, EllipsisType, bool, int, str})
+_NAMED = (np.dtype, enum.Enum)
 
 
 class Ending(NamedTuple):
@@ -52,8 +55,8 @@ class _Op(NamedTuple):
     grad_enabled: bool
     amp: Hashable
     device: Any
-    #: Of each result, with its device.
-    types: list[tuple[TensorType, Any]]
+    #: The shape, dtype and device of each result.
+    types: list[tuple[Shape, DType, Any]]
     gives_one: bool
 
 
@@ -124,12 +127,14 @@ class Walker:
         if kind is Tensor:
             slot = self._slots.get(weakref.ref(item))
             return self._meet(item) if slot is None else slot
-        if kind in _PLAIN or isinstance(item, np.dtype | enum.Enum):
+        if kind in _PLAIN:
             return kind, item
         if kind is float:
             return item.hex()
         if kind is list or kind is tuple:
             return kind, *map(self._key, item)
+        if isinstance(item, _NAMED):
+            return kind, item
         if kind is slice or kind is range:
             return kind, *map(self._key, (item.start, item.stop, item.step))
         raise _UndescribedError
@@ -156,9 +161,10 @@ class Walker:
         self._fork, op = fork, fork.op
         self._ops.append((key, op))
         results = []
-        for type, device in op.types:
-            results.append(self._numbered(Tensor(Value(*type))))
-            results[-1].value.device = device
+        for shape, dtype, device in op.types:
+            value = Value(shape, dtype)
+            value.device = device
+            results.append(self._numbered(Tensor(value)))
         return results[0] if op.gives_one else results
 
     def _numbered(self, result: Tensor) -> Tensor:
@@ -200,7 +206,7 @@ class Walker:
             if not is_new or (result.storage is not None and result.base in results):
                 return False
         slots = _mapped(operands, Tensor, lambda tensor: _Slot(self._slots[weakref.ref(tensor)]))
-        types = [(self._numbered(result).type, result.device) for result in results]
+        types = [(*self._numbered(result).type, result.device) for result in results]
         modes = state.grad_enabled, state.amp, state.device
         op = _Op(name, function, slots, *modes, types, type(given) is Tensor)
         self._ops.append((key, op))
