@@ -126,7 +126,8 @@ def tiny(options: argparse.Namespace) -> None:
 
 def eager(options: argparse.Namespace) -> None:
     compare("fusion", [who.OARLOCK_EAGER], [who.TORCH_EAGER], options)
-    compare("tiny", [who.OARLOCK_EAGER], [who.PADDLE_EAGER], options)
+    for group in ("tiny", "small"):
+        compare(group, [who.OARLOCK_EAGER], [who.PADDLE_EAGER], options)
 
 
 def dense(options: argparse.Namespace) -> None:
@@ -158,12 +159,13 @@ def start(options: argparse.Namespace) -> None:
         command = [contender.python(options.peers), "-W", "ignore", "-c", code]
         return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
-    for odd in (False, True):
+    names = [name for name in options.workloads if not WORKLOADS[name].like]
+    for odd in (False, True) if names else ():
         title = f"first call, {'odd' if odd else 'given'}"
         print()
         row(title, "cold cache", "warm cache", "jax.jit", "cold")
         ratios = RATIOS[title]
-        for name in options.workloads:
+        for name in names:
             times = np.median([first_calls(name, odd) for _ in range(3)], axis=0)
             ratios[name] = times[2] / times[0]
             row(name, *(f"{t * 1e3:.0f} ms" for t in times), f"{ratios[name]:.2f}x")

@@ -50,6 +50,7 @@ class Worker(Timer):
     def load(self, name: str, odd: bool, path: str) -> float:
         """Make the first call, and save its results. Gives the seconds that it took."""
         workload = workloads.WORKLOADS[name]
+        name = workload.like or name
         function = self._framework.FUNCTIONS.get(name) or getattr(workloads, name)
         work = workload.work(odd)
         if work.keywords:

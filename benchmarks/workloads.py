@@ -41,6 +41,8 @@ class Workload:
     passes: int = 0
     #: The inputs whose gradients are taken of the function's result.
     differentiated: tuple[int, ...] = ()
+    #: The workload whose function this one runs, if it has none of its own.
+    like: str = ""
 
     def work(self, odd: bool) -> Work:
         work = self.odd if odd else self.given
@@ -133,6 +135,20 @@ WORKLOADS = {
         differentiated=(1, 2, 3),
     ),
     "tiny_ops": Workload("tiny", [(8,), (8,)], [(7,), (7,)]),
+    "small_transformer": Workload(
+        "small",
+        transformer_work(4, 8, 32, 4, True),
+        transformer_work(3, 9, 33, 3, True),
+        differentiated=tuple(range(1, 13)),
+        like="transformer_grads",
+    ),
+    "small_convnet": Workload(
+        "small",
+        convnet_work(2, 4, 8, 8, 8, True),
+        convnet_work(3, 3, 7, 9, 7, True),
+        differentiated=tuple(range(1, 9)),
+        like="convnet_grads",
+    ),
 }
 
 

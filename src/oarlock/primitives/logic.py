@@ -8,6 +8,8 @@ import numpy as np
 from oarlock.base import dtypes
 from oarlock.base.dtypes import Array
 from oarlock.base.errors import ArgumentError
+from oarlock.base.state import state
+from oarlock.core.native import native
 from oarlock.core.primitive import Kind, Primitive
 from oarlock.core.tensor import Tensor
 from oarlock.ir.graph import TensorType
@@ -80,11 +82,34 @@ select_p = Primitive(
 
 def select(condition: Tensor, x: Any, y: Any) -> Tensor:
     """`x` where `condition` holds and `y` elsewhere. One of the two may be a number."""
+    if (found := _selected_directly(condition, x, y)) is not None:
+        return found
     choices = [choice for choice in (x, y) if type(choice) is Tensor]
     shape = common_shape(condition.shape, *(choice.shape for choice in choices))
     x, y = (lift(choice, shape, choices[0].dtype) for choice in (x, y))
     _select_type(TensorType(x.shape, condition.dtype), x.type, y.type)
     return select_p(broadcast(condition, shape), x, y)
+
+
+def _selected_directly(condition: Tensor, x: Any, y: Any) -> Tensor | None:
+    """For a small eager tensor and a number, off the tape, in one call of NumPy. Otherwise None."""
+    tensor, number = (x, y) if type(x) is Tensor else (y, x)
+    if state.trace is not None or state.has_devices or type(number) not in (int, float):
+        return None
+    mask, array = condition.refresh().value, tensor.refresh().value
+    if type(mask) is not np.ndarray or type(array) is not np.ndarray:
+        return None
+    if (
+        mask.dtype != dtypes.bool_
+        or mask.shape != array.shape
+        or mask.size >= native.primitive_size
+    ):
+        return None
+    if tensor.requires_grad and state.grad_enabled:
+        return None
+    other = dtypes.scalar(number, array.dtype)
+    found = np.where(mask, array, other) if tensor is x else np.where(mask, other, array)
+    return Tensor(np.asarray(found, order="C"))
 
 
 def is_chosen(candidate: Tensor, extreme: Tensor) -> Tensor:

@@ -4,11 +4,13 @@ Every small model is made of these and of elementwise ops, and its time goes to 
 gives the bits that the primitives would, or None to leave the case to them.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from oarlock.base import dtypes
+from oarlock.base.dims import Shape
 from oarlock.base.dtypes import Array
 from oarlock.base.state import state
 from oarlock.core.native import native
@@ -63,20 +65,29 @@ class _SumNode(TapeNode):
 
 
 def product(x: Tensor, y: Tensor) -> Tensor | None:
-    """Of two matrices."""
+    """Of two stacks of matrices with one batch shape, or of such a stack and a matrix."""
     if state.trace is not None:
         return None
     a, b = _small_floats(x), _small_floats(y)
     if a is None or b is None or a.dtype != b.dtype:
         return None
-    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
+    if a.ndim < 2 or b.ndim < 2 or a.shape[-1] != b.shape[-2]:
         return None
-    if matmul_work(a, b) >= native.primitive_size:
+    is_stacked = a.ndim > b.ndim == 2
+    if (
+        not (is_stacked or a.shape[:-2] == b.shape[:-2])
+        or matmul_work(a, b) >= native.primitive_size
+    ):
         return None
-    out = Tensor(QUIET.copy().run(matmul.numpy, a, b))
+    found = QUIET.copy().run(matmul.numpy, _rows(a) if is_stacked else a, b)
+    out = Tensor(found.reshape(*a.shape[:-1], -1) if is_stacked else np.asarray(found, order="C"))
     if (x.requires_grad or y.requires_grad) and state.grad_enabled:
-        attach(out, _ProductNode(matmul, (x, y), {}, out))
+        attach(out, (_StackedProductNode if is_stacked else _ProductNode)(matmul, (x, y), {}, out))
     return out
+
+
+def _rows(stack: Array) -> Array:
+    return stack.reshape(-1, stack.shape[-1])
 
 
 class _ProductNode(PrimitiveNode):
@@ -86,10 +97,40 @@ class _ProductNode(PrimitiveNode):
         (grad,) = grads
         if grad is None or state.grad_enabled or state.trace is not None:
             return super().backward(grads, needed)
-        given, quietly = current(grad).value, QUIET.copy().run
+        given = current(grad).value
         found: list[Tensor | None] = [None, None]
         if needed[0]:
-            found[0] = Tensor(quietly(matmul.numpy, given, self.restore("y").refresh().value.T))
+            found[0] = _multiplied(given, self.restore("y").refresh().value.mT)
         if needed[1]:
-            found[1] = Tensor(quietly(matmul.numpy, self.restore("x").refresh().value.T, given))
+            found[1] = _multiplied(self.restore("x").refresh().value.mT, given)
         return found
+
+
+def _multiplied(a: Array, b: Array) -> Tensor:
+    return Tensor(np.asarray(QUIET.copy().run(matmul.numpy, a, b), order="C"))
+
+
+class _StackedProductNode(_ProductNode):
+    """For a stack whose rows have been multiplied as one matrix."""
+
+    __slots__ = ()
+
+    def restore(self, key: object) -> Tensor:
+        return _as_matrix(super().restore(key))
+
+    def backward(self, grads: Gradients, needed: Sequence[bool]) -> Gradients:
+        (grad,) = grads
+        assert grad is not None
+        of_rows, of_y = super().backward([_as_matrix(grad)], needed)
+        return [of_rows and _reshaped(of_rows, (*grad.shape[:-1], of_rows.shape[-1])), of_y]
+
+
+def _as_matrix(x: Tensor) -> Tensor:
+    return x if x.ndim == 2 else _reshaped(x, (math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+def _reshaped(x: Tensor, shape: Shape) -> Tensor:
+    """For a backward pass. Unless that is taped or traced, nothing needs to know of the view."""
+    if state.grad_enabled or state.trace is not None:
+        return reshape(x, shape)
+    return Tensor(x.refresh().value.reshape(shape))

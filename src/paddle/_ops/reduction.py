@@ -192,8 +192,10 @@ argmin = _position_of("argmin", reduction.least, worst=1)
 
 def matrix_product(x: Tensor, y: Tensor) -> Tensor:
     """NumPy's `matmul`: a vector is a matrix of one row or column, and batches broadcast."""
-    if len(x.value.shape) == len(y.value.shape) == 2:
-        return shortcuts.product(x, y) or linear.matmul(x, y)
+    if (found := shortcuts.product(x, y)) is not None:
+        return found
+    if x.ndim == y.ndim == 2:
+        return linear.matmul(x, y)
     if x.ndim == 0 or y.ndim == 0:
         raise ArgumentError(
             f"both operands need an axis, but x is {dims.show(x.shape)} "
