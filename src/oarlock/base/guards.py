@@ -28,11 +28,16 @@ class Guard:
 class SizeGuards:
     """Settles comparisons by the sizes of the call being traced, and remembers having done so."""
 
-    def __init__(self, checks_late: bool = False, prefers_known: bool = False) -> None:
+    def __init__(
+        self, checks_late: bool = False, prefers_known: bool = False, settles_flow: bool = False
+    ) -> None:
         #: Whether an op may leave it to a run to check a size that data decides.
         self.checks_late = checks_late
         #: Whether such a size gives way to a known one in a broadcast, and whether one has.
         self.prefers_known, self.has_preferred_known = prefers_known, False
+        #: Whether a condition that sizes decide is a guard instead of a branch or a loop of the
+        #: graph, and whether any condition has gone into the graph.
+        self.settles_flow, self.has_flow = settles_flow, False
         #: Each symbol's value in the present call. Sizes that depend on data have none.
         self.examples: dict[str, int] = {}
         #: Symbols that an equality has expressed in other terms. Graphs are rewritten with these.
@@ -41,6 +46,16 @@ class SizeGuards:
         self.derived: dict[str, Dim] = {}
         self.guards: dict[Guard, None] = {}
         self._count = 0
+
+    def second_guess(self) -> "SizeGuards | None":
+        """Fresh guards, with which a trace that has failed under these may succeed."""
+        if self.has_preferred_known:
+            # What has been broadcast may have to fit the size that data decides, not the other.
+            return SizeGuards(self.checks_late, False, self.settles_flow)
+        if self.has_flow and not self.settles_flow:
+            # A graph needs the paths alike, but sizes may leave only one to be taken.
+            return SizeGuards(self.checks_late, True, True)
+        return None
 
     def new_size(self, example: int | None = None) -> Symbolic:
         """A fresh symbol: for a size of an argument or, with no example, one that data decides."""

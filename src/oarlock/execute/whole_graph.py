@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 from oarlock.base.errors import OarlockError, SizeOfOneError
@@ -165,14 +165,7 @@ class WholeGraph:
         earlier = family.versions[0].elements if family.versions else {}
         elements = earlier if self._takes_sizes else None
         given = function, arguments, unknown, elements, options, self.history.sites
-        guards = SizeGuards(checks_late=True, prefers_known=True)
-        try:
-            version = Version(*given, guards)
-        except (OarlockError, ValueError):
-            if not guards.has_preferred_known:
-                raise
-            # What has been broadcast may have to fit the size that data decides, not the other.
-            version = Version(*given, SizeGuards(checks_late=True))
+        version = _traced(functools.partial(Version, *given))
         self.history.note_compile(reason)
         self._last_key = key
         family.versions = (version, *family.versions)
@@ -188,6 +181,17 @@ class WholeGraph:
             family.versions = tuple(v for v in family.versions if v is not oldest)
             if not family.versions:
                 del self._families[key]
+
+
+def _traced(trace: Callable[[SizeGuards], Version]) -> Version:
+    guards = SizeGuards(checks_late=True, prefers_known=True)
+    while True:
+        try:
+            return trace(guards)
+        except (OarlockError, ValueError):
+            if (others := guards.second_guess()) is None:
+                raise
+            guards = others
 
 
 def _described(arguments: Sequence[Any], key: Hashable, options: Options) -> tuple[_Key, Any]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from oarlock.autodiff.replay import interpret
 from oarlock.base import dims, dtypes
-from oarlock.base.dims import Symbolic
+from oarlock.base.dims import Dim, Symbolic
 from oarlock.base.dtypes import Array
+from oarlock.base.errors import TraceError
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor, current
 from oarlock.ir.graph import Graph, Node, Value
@@ -85,7 +86,11 @@ def as_sizes(tensor: Tensor) -> Array | None:
     if type(value) is not Value or not reach(value, 0):
         return None
     for node in nodes:
-        result = _SIZE_RULES[node.op](node, *(found[operand] for operand in node.operands))
+        try:
+            result = _SIZE_RULES[node.op](node, *(found[operand] for operand in node.operands))
+        except TraceError:
+            # Only a run can compare a size that data decides.
+            return None
         if result is None:
             return None
         found[node.result] = np.asarray(result, object)
@@ -120,8 +125,13 @@ def _each(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda node, *operands: np.frompyfunc(function, len(operands), 1)(*operands)
 
 
+def _differs(a: Dim, b: Dim = 0) -> bool:
+    """It raises where only a run can tell. To `!=`, a size that data decides always differs."""
+    return a != b if state.guards is None or state.guards.is_known(a - b) else a < b or a > b
+
+
 def _cast(node: Node, x: Array) -> Any:
-    return _each(bool if node.result.dtype == dtypes.bool_ else lambda n: n + 0)(node, x)
+    return _each(_differs if node.result.dtype == dtypes.bool_ else lambda n: n + 0)(node, x)
 
 
 def _divided(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -163,8 +173,8 @@ _SIZE_RULES: dict[Any, Callable[..., Any]] = {
     arithmetic.remainder: _divided(operator.mod),
     arithmetic.minimum: _of_numbers(_each(min)),
     arithmetic.maximum: _of_numbers(_each(max)),
-    logic.equal: _each(operator.eq),
-    logic.not_equal: _each(operator.ne),
+    logic.equal: _each(lambda a, b: not _differs(a, b)),
+    logic.not_equal: _each(_differs),
     logic.less: _each(operator.lt),
     logic.less_equal: _each(operator.le),
     logic.bit_and: _of_truths(operator.and_),

@@ -14,6 +14,7 @@ from oarlock.primitives.conversion import cast
 from oarlock.primitives.extern import checked
 from oarlock.primitives.movement import reshape
 from oarlock.trace.flow import is_recorded
+from oarlock.trace.folding import as_sizes
 from paddle._core.handle import Handle
 from paddle._core.promotion import promote
 from paddle._core.static_mode import is_exporting
@@ -62,6 +63,11 @@ def truth(value: Any) -> Any:
     value = comparable(value)
     if not (isinstance(value, Handle) and is_recorded() and product(value._impl.shape) == 1):
         return bool(value)
+    if (guards := state.guards) is not None:
+        known = as_sizes(value._impl) if guards.settles_flow else None
+        if known is not None and guards.is_known(known.item()):
+            return bool(known.item())
+        guards.has_flow = True
     return as_number(value, dtypes.bool_)
 
 

@@ -222,3 +222,72 @@ def test_a_loop_fills_a_buffer_without_copying_it_on_each_trip(monkeypatch):
     assert compiled(rows, paddle.to_tensor([40]))[:, 0].tolist() == [*range(40), *[0] * 10]
     assert not rows.any()
     assert 1 <= copies.count((50, 3)) <= 2
+
+
+def halved_until_small(x):
+    while paddle.shape(x)[0] > 3:
+        x = x[::2] * 2
+    return x
+
+
+def flattened_if_tall(x):
+    if paddle.shape(x)[0] > paddle.shape(x)[1] and paddle.numel(x) != 0:
+        x = x.flatten()
+    # The tensor's values decide this one, so it stays in the graph.
+    return x * 2 if x.sum() > 0 else x * 3
+
+
+def with_an_error_on_the_other_path(x):
+    return paddle.static.nn.cond(paddle.shape(x)[1] == 2, lambda: x * x, lambda: x.reshape([7]))
+
+
+@pytest.mark.parametrize(
+    "function", [halved_until_small, flattened_if_tall, with_an_error_on_the_other_path]
+)
+def test_paths_that_are_not_alike_are_no_matter_if_sizes_choose_between_them(function):
+    compiled = to_static(function, full_graph=True, backend=None)
+    check(compiled, function, [(rows, 2) for rows in (9, 10, 11, 12, 2, 1, 5, 40, 11)])
+    count = compiles(compiled)
+    check(compiled, function, [(rows, 2) for rows in (41, 42, 43, 44)])
+    assert compiles(compiled) == count
+
+
+def test_a_size_that_data_decides_does_not_choose_between_paths_that_are_not_alike():
+    def function(x):
+        return x[:1] if paddle.shape(x[x > 0])[0] == 0 else x
+
+    with pytest.raises(RuntimeError, match="on one path and"):
+        to_static(function, full_graph=True)(paddle.zeros([3]))
+
+
+@pytest.mark.parametrize("test", [lambda n: n == 0, lambda n: n != 2, lambda n: n.astype("bool")])
+def test_a_size_that_data_decides_is_not_compared_before_the_graph_runs(test):
+    def function(x):
+        return paddle.ones(test(paddle.shape(x[x > 0])).astype("int64") + 1)
+
+    with pytest.raises(RuntimeError, match="value is used as a size"):
+        to_static(function, full_graph=True)(paddle.zeros([3]))
+
+
+def test_a_size_that_data_decides_is_never_negative():
+    def function(x):
+        sizes = paddle.shape(x[x > 0])
+        return paddle.ones(paddle.where(sizes == -1, sizes + 1, sizes))
+
+    assert to_static(function, full_graph=True)(paddle.arange(3.0)).shape == [2]
+
+
+@pytest.mark.parametrize("test", [lambda n: n == 0, lambda n: n != 2, lambda n: n < 2])
+def test_a_saved_model_branches_on_a_size_that_data_decides(test, tmp_path):
+    def function(x):
+        chosen = x[x > 0]
+        return x.sum() - 100 if test(paddle.shape(chosen)[0]) else chosen.sum()
+
+    spec = [paddle.static.InputSpec([None])]
+    paddle.jit.save(to_static(function, spec, full_graph=True), str(tmp_path / "model"))
+    model = paddle.jit.load(str(tmp_path / "model"))
+    for values in ([1.0, 2.0], [-1.0, -2.0], [-1.0, 5.0], [1.0, 2.0, 3.0]):
+        count, x = sum(value > 0 for value in values), np.array(values, "float32")
+        assert model(paddle.to_tensor(x)).item() == (
+            x.sum() - 100 if test(count) else x[x > 0].sum()
+        )
