@@ -188,7 +188,7 @@ def _rolled(x: Tensor, shift: Dim, axis: int) -> Tensor:
     size = x.shape[axis]
     if size == 0:
         return copy(x)
-    moved = shift % size
+    moved = shift % (dims.maximum(size, 1) if dims.depends_on_data(size) else size)
     parts = narrow(x, axis, size - moved, moved), narrow(x, axis, 0, size - moved)
     return movement.concat(parts, axis)
 

@@ -16,9 +16,10 @@ from oarlock.primitives import arithmetic, linear, logic, reduction, shortcuts, 
 from oarlock.primitives.conversion import cast, stop_gradient, widened
 from oarlock.primitives.elementwise import require_dtype
 from oarlock.primitives.extern import checked
-from oarlock.primitives.movement import broadcast, common_shape, replaced, reshape
+from oarlock.primitives.movement import broadcast, common_shape, concat, replaced, reshape
 from oarlock.primitives.transcendental import exp, log
 from paddle._core.promotion import to_inexact
+from paddle._core.static_mode import is_exporting
 from paddle._ops.arguments import to_axes, to_axis
 from paddle._ops.table import Op, op
 
@@ -116,10 +117,18 @@ def least(x: Tensor, axes: Axes) -> Tensor:
     return _unless_empty(reduction.least(x, axes), x, axes)
 
 
+def _greatest_or(least: float, x: Tensor, axes: Axes) -> Tensor:
+    """Where data leaves no element, a kernel gives `least`. An exported file needs one added."""
+    for axis in axes if is_exporting() else ():
+        if dims.depends_on_data(x.shape[axis]):
+            x = concat([x, sources.full(replaced(x.shape, axis, 1), least, x.dtype)], axis)
+    return reduction.greatest(x, axes)
+
+
 def _any_true(x: Tensor, axes: Axes) -> Tensor:
     if reduction.count_along(x, axes) == 0:
         return reduction.total(cast(x, dtypes.int32), axes) > 0
-    return reduction.greatest(cast(x, dtypes.bool_), axes)
+    return _greatest_or(False, cast(x, dtypes.bool_), axes)
 
 
 any_true = _reduction("any")(_any_true)
@@ -149,7 +158,7 @@ def logsumexp(x: Tensor, axes: Axes) -> Tensor:
     wide = widened(x)
     if reduction.count_along(x, axes) == 0:
         return cast(log(reduction.total(wide, axes)), x.dtype)
-    top = stop_gradient(reduction.greatest(wide, axes))
+    top = stop_gradient(_greatest_or(-math.inf, wide, axes))
     shift = logic.select(arithmetic.absolute(top) < float("inf"), top, 0)
     return cast(log(reduction.total(exp(wide - shift), axes)) + shift, x.dtype)
 

@@ -244,3 +244,20 @@ def test_constants_keep_every_bit(format, prefix):
     found = format.run(prefix, [x := drawn(1)])
     for array, wanted in zip(found, function(paddle.to_tensor(x)), strict=True):
         np.testing.assert_array_equal(array, wanted.numpy(), strict=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda rows: [(rows > 2).any(), (rows > 2).any(0), (rows > -2).all(), (rows > 0).all(0)],
+        lambda rows: [rows.logsumexp(), rows.logsumexp(0), rows.logsumexp(1)],
+        lambda rows: [rows.roll(1), rows.roll(-4, 0)],
+    ],
+)
+def test_a_selection_may_be_empty(function, format, prefix):
+    def model(x):
+        return function(x[x[:, 0] > 0])
+
+    format.write(model, prefix, [InputSpec([None, 3])])
+    for x in (-abs(drawn(4, 3)), drawn(1, 3) + 9, drawn(9, 3)):
+        agrees(format, prefix, model, x)
