@@ -21,6 +21,9 @@ class Case:
     trains: bool = False
     #: Why `full_graph=True` must refuse the model, if it must.
     reads_values: str = ""
+    #: Whether the reference is computed in float64, because PaddlePaddle's gradients in float32 are
+    #: further from those than the tolerance.
+    needs_float64: bool = False
 
 
 def floats(*shape, low=-1.0, high=1.0):

@@ -54,8 +54,8 @@ def results(case, call):
     for number, output in enumerate(tensors_in(call(*case.inputs))):
         found[f"output {number}"] = output.numpy()
         weights = np.asarray(random.normal(size=output.shape), "float32")
-        if output.dtype == paddle.float32 and not output.stop_gradient:
-            loss = loss + (output * paddle.to_tensor(weights)).sum()
+        if output.dtype in (paddle.float32, paddle.float64) and not output.stop_gradient:
+            loss = loss + (output * paddle.to_tensor(weights).astype(output.dtype)).sum()
     if isinstance(loss, paddle.Tensor):
         loss.backward()
     for name, parameter in case.model.named_parameters():
@@ -63,6 +63,13 @@ def results(case, call):
             found[f"gradient {name}"] = parameter.grad.numpy()
             parameter.clear_gradient(False)
     return found
+
+
+def in_float64(case):
+    paddle.set_default_dtype("float64")
+    case.model.to(dtype="float64")
+    case.inputs = [x.astype("float64") for x in case.inputs]
+    return {key: array.astype("float32") for key, array in results(case, case.model).items()}
 
 
 def record(make, stem):
@@ -73,7 +80,7 @@ def record(make, stem):
         if not parameter.stop_gradient and values.dtype == "float32" and np.ptp(values) == 0:
             parameter.set_value(values + np.random.normal(0, 0.05, values.shape).astype("float32"))
     paddle.save(case.model.state_dict(), f"{stem}.pdparams")
-    found = results(case, case.call or case.model)
+    found = in_float64(case) if case.needs_float64 else results(case, case.call or case.model)
     if not found or not all(np.isfinite(array).all() for array in found.values()):
         raise ValueError("PaddlePaddle's results are not finite.")
     np.savez(f"{stem}.npz", **found)

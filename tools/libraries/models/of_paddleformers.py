@@ -16,11 +16,9 @@ SMALL = {
     # PaddlePaddle has the fused norm only on GPUs. Its plain form is the reference for ours.
     "fuse_rms_norm": IS_OARLOCK,
 }
-EXPERTS = {"moe_intermediate_size": 16, "num_experts_per_tok": 2}
-ROUTES = "it reads how many tokens each expert has"
 
 
-def small(name, reads_values="", **more):
+def small(name, **more):
     def make():
         kind = getattr(transformers, name)
         model = kind(kind.config_class(**SMALL | more))
@@ -28,7 +26,7 @@ def small(name, reads_values="", **more):
         def call(ids, labels):
             return model(ids, labels=labels, return_dict=False)
 
-        return Case(model, (tokens(), tokens()), call, reads_values=reads_values)
+        return Case(model, (tokens(), tokens()), call)
 
     return make
 
@@ -40,16 +38,5 @@ CASES = {
     "Phi-3": small("Phi3ForCausalLM"),
     "gpt-oss": small("GptOssForCausalLM", num_local_experts=4, num_experts_per_tok=2),
 }
-WIDE = {
-    "ERNIE 4.5 MoE": small(
-        "Ernie4_5_MoeForCausalLM",
-        ROUTES,
-        moe_num_experts=4,
-        moe_k=2,
-        moe_intermediate_size=16,
-        moe_layer_start_index=1,
-    ),
-    "Qwen3-Next": small(
-        "Qwen3NextForCausalLM", ROUTES, num_experts=4, shared_expert_intermediate_size=16, **EXPERTS
-    ),
-}
+#: PaddlePaddle runs neither ERNIE 4.5 MoE nor Qwen3-Next on a CPU, so they have no reference.
+WIDE = {}
