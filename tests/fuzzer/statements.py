@@ -153,6 +153,7 @@ FORMS = {
 CONDITIONS = [
     *("{x}.sum() > 0", "{mask}.any()", "not {mask}.all()", "count > 1", "count % 2 == 0"),
     *("count > 0 and {mask}.any()", "count == 0 or {x}.max() > 1", "{x}.shape[{axis}] > 2"),
+    *("paddle.shape({x})[{axis}] > 2", "paddle.numel({x}) == 0"),
 ]
 #: How a branch or a loop hands `{x}` on to the outer variable `{y}`.
 CARRIERS = ["{y} = {y} + {x}", "{y} = {x} - {y}", "{y} = {x}", "{y}[...] = {x}"]
