@@ -238,11 +238,12 @@ def assumed_not_one(x: Tensor, axes: Iterable[int]) -> Tensor:
 
 def may_be_equal_later(a: Dim, b: Dim) -> bool:
     """Whether only a run can tell that two sizes are equal."""
-    return state.guards is not None and state.guards.checks_late and _is_from_data(a - b) and a != b
-
-
-def _is_from_data(size: Dim) -> bool:
-    return state.guards is not None and not state.guards.is_known(size)
+    return (
+        state.guards is not None
+        and state.guards.checks_late
+        and dims.depends_on_data(a - b)
+        and a != b
+    )
 
 
 def broadcast(x: Tensor, shape: Shape) -> Tensor:
@@ -257,15 +258,16 @@ def broadcast(x: Tensor, shape: Shape) -> Tensor:
     if all(map(dims.same, x.shape, shape)):
         return x
     is_late = state.guards is not None and any(
-        _is_from_data(new - old) and old != 1 for old, new in zip(x.shape, shape, strict=True)
+        dims.depends_on_data(new - old) and old != 1
+        for old, new in zip(x.shape, shape, strict=True)
     )
     return (late_broadcast_p if is_late else broadcast_p)(x, shape=tuple(shape))
 
 
 def _broadcast_size(a: Dim, b: Dim) -> Dim:
     """Data decides one or both. Unless a known size settles it, the first such is taken."""
-    found, other = (a, b) if _is_from_data(a) else (b, a)
-    if _is_from_data(other) or other == 1 or not state.guards.prefers_known:
+    found, other = (a, b) if dims.depends_on_data(a) else (b, a)
+    if dims.depends_on_data(other) or other == 1 or not state.guards.prefers_known:
         return found
     state.guards.has_preferred_known = True
     return other
@@ -282,7 +284,7 @@ def common_shape(*shapes: Shape) -> Shape:
             if dims.same(chosen, 1):
                 chosen = size
             elif not (dims.same(size, 1) or size == chosen or size == 1):
-                if _is_from_data(chosen) or _is_from_data(size):
+                if dims.depends_on_data(chosen) or dims.depends_on_data(size):
                     chosen = _broadcast_size(chosen, size)
                     continue
                 if chosen != 1:

@@ -79,15 +79,11 @@ def product(x: Tensor, y: Tensor) -> Tensor | None:
         or matmul_work(a, b) >= native.primitive_size
     ):
         return None
-    found = QUIET.copy().run(matmul.numpy, _rows(a) if is_stacked else a, b)
-    out = Tensor(found.reshape(*a.shape[:-1], -1) if is_stacked else np.asarray(found, order="C"))
+    found = matmul.compute([a.reshape(-1, a.shape[-1]) if is_stacked else a, b], {})
+    out = Tensor(found.reshape(*a.shape[:-1], -1) if is_stacked else found)
     if (x.requires_grad or y.requires_grad) and state.grad_enabled:
         attach(out, (_StackedProductNode if is_stacked else _ProductNode)(matmul, (x, y), {}, out))
     return out
-
-
-def _rows(stack: Array) -> Array:
-    return stack.reshape(-1, stack.shape[-1])
 
 
 class _ProductNode(PrimitiveNode):
@@ -100,14 +96,10 @@ class _ProductNode(PrimitiveNode):
         given = current(grad).value
         found: list[Tensor | None] = [None, None]
         if needed[0]:
-            found[0] = _multiplied(given, self.restore("y").refresh().value.mT)
+            found[0] = Tensor(matmul.compute([given, self.restore("y").refresh().value.mT], {}))
         if needed[1]:
-            found[1] = _multiplied(self.restore("x").refresh().value.mT, given)
+            found[1] = Tensor(matmul.compute([self.restore("x").refresh().value.mT, given], {}))
         return found
-
-
-def _multiplied(a: Array, b: Array) -> Tensor:
-    return Tensor(np.asarray(QUIET.copy().run(matmul.numpy, a, b), order="C"))
 
 
 class _StackedProductNode(_ProductNode):

@@ -127,7 +127,7 @@ def _each(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _differs(a: Dim, b: Dim = 0) -> bool:
     """It raises where only a run can tell. To `!=`, a size that data decides always differs."""
-    return a != b if state.guards is None or state.guards.is_known(a - b) else a < b or a > b
+    return (a < b or a > b) if dims.depends_on_data(a - b) else a != b
 
 
 def _cast(node: Node, x: Array) -> Any:

@@ -117,11 +117,11 @@ def least(x: Tensor, axes: Axes) -> Tensor:
     return _unless_empty(reduction.least(x, axes), x, axes)
 
 
-def _greatest_or(least: float, x: Tensor, axes: Axes) -> Tensor:
-    """Where data leaves no element, a kernel gives `least`. An exported file needs one added."""
+def _greatest_or(lowest: float, x: Tensor, axes: Axes) -> Tensor:
+    """Where data leaves no element, a kernel gives `lowest`. An exported file needs one added."""
     for axis in axes if is_exporting() else ():
         if dims.depends_on_data(x.shape[axis]):
-            x = concat([x, sources.full(replaced(x.shape, axis, 1), least, x.dtype)], axis)
+            x = concat([x, sources.full(replaced(x.shape, axis, 1), lowest, x.dtype)], axis)
     return reduction.greatest(x, axes)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.base import dtypes
-from oarlock.base.dims import Symbolic, product
+from oarlock.base.dims import Symbolic, depends_on_data, product
 from oarlock.base.dtypes import DType
 from oarlock.base.state import state
 from oarlock.core.tensor import Tensor as EngineTensor
@@ -54,8 +54,8 @@ def as_number(value: Any, dtype: DType) -> Number:
 
 def comparable(value: Any) -> Any:
     """`value`, or a `Number` if it is a size that data decides."""
-    is_found = type(value) is Symbolic and state.guards and not state.guards.is_known(value)
-    return as_number(value, dtypes.int64) if is_found and not is_exporting() else value
+    is_found = depends_on_data(value) and not is_exporting()
+    return as_number(value, dtypes.int64) if is_found else value
 
 
 def truth(value: Any) -> Any:
@@ -65,7 +65,7 @@ def truth(value: Any) -> Any:
         return bool(value)
     if (guards := state.guards) is not None:
         known = as_sizes(value._impl) if guards.settles_flow else None
-        if known is not None and guards.is_known(known.item()):
+        if known is not None and not depends_on_data(known.item()):
             return bool(known.item())
         guards.has_flow = True
     return as_number(value, dtypes.bool_)
